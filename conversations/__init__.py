@@ -1,0 +1,1 @@
+"""Batches of conversations, and the models and protocols that make them."""

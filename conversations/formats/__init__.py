@@ -1,0 +1,1 @@
+"""Readers of transcript files. They return plain records."""

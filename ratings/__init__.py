@@ -1,0 +1,1 @@
+"""Raters, human or model, and their ratings."""

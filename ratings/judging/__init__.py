@@ -1,0 +1,1 @@
+"""The judge's prompt, its jobs, and the checks on its answers."""

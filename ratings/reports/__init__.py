@@ -1,0 +1,1 @@
+"""Pages, charts and exports of what analysis returns."""

@@ -1,0 +1,1 @@
+"""Versioned scales and checklists."""

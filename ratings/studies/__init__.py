@@ -1,0 +1,1 @@
+"""Clinician studies: design, assignment and the rating screen."""

@@ -1,0 +1,1 @@
+"""What spans conversations and ratings: running, importing and watching a batch."""
