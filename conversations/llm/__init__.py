@@ -1,0 +1,63 @@
+"""The one place that talks to a model."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from conversations.errors import InputError
+from conversations.llm import remote
+from conversations.llm.providers import Endpoint, LocalModel, available_providers, check_model, locate
+from conversations.llm.reply import AccountError, ModelError, Reply, storable
+
+__all__ = [
+    "TRIAL_MODELS",
+    "AccountError",
+    "ModelError",
+    "Reply",
+    "available_providers",
+    "check_model",
+    "complete",
+    "prepare",
+]
+
+TRIAL_MODELS = ("local/HuggingFaceTB/SmolLM2-360M-Instruct",)
+
+
+def complete(
+    model: str,
+    messages: list[dict[str, str]],
+    *,
+    schema: dict[str, Any] | None = None,
+    temperature: float | None = None,
+    max_tokens: int | None = None,
+) -> Reply:
+    """The model's next message. Raises ModelError when there is none to be had; a refusal is a blocked Reply.
+
+    Not every model obeys `schema`, so describe the format in the prompt too, and validate what comes back.
+    """
+    started = time.monotonic()
+    place = _locate_for_work(model)
+    if isinstance(place, LocalModel):
+        from conversations.llm import local  # an extra, and slow to import
+
+        reply = local.generate(place.repository, storable(messages), temperature, max_tokens)
+    else:
+        reply = remote.ask(place, storable(messages), schema, temperature, max_tokens)
+    return replace(reply, seconds=time.monotonic() - started)
+
+
+def prepare(model: str, report: Callable[[str], None]) -> None:
+    """Download and convert a `local/` model if that is yet to be done, telling `report` about once a second."""
+    if model.startswith("local/") and isinstance(place := _locate_for_work(model), LocalModel):
+        from conversations.llm import local_store
+
+        local_store.ready_folder(place.repository, report)
+
+
+def _locate_for_work(model: str) -> Endpoint | LocalModel:
+    """A worker's environment may lack what the environment that checked the name had."""
+    try:
+        return locate(model)
+    except InputError as error:
+        raise AccountError(str(error)) from None

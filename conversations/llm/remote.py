@@ -1,0 +1,94 @@
+"""Get one reply from an OpenAI-compatible endpoint: the only place where calls are retried."""
+
+import math
+import os
+import random
+import re
+from dataclasses import replace
+from time import sleep
+from typing import Any
+
+from conversations.llm.providers import Endpoint
+from conversations.llm.reply import AccountError, ModelError, Reply
+from conversations.llm.request_shapes import Shape, other_shapes, write_options
+from conversations.llm.responses import Fault
+from conversations.llm.transport import post
+
+TRIES = 8
+LONGEST_WAIT = 300
+SHORTEST_SECRET = 16  # a shorter key, such as "none", is a placeholder and may be a word of the reply
+
+_shapes_that_worked: dict[Endpoint, Shape] = {}
+
+
+def ask(
+    endpoint: Endpoint,
+    messages: list[dict[str, str]],
+    schema: dict[str, Any] | None,
+    temperature: float | None,
+    max_tokens: int | None,
+) -> Reply:
+    first_wait, timeout = _seconds("VAIL_RETRY_SECONDS", 0.25), _seconds("VAIL_TIMEOUT_SECONDS", 600)
+    shape = _shapes_that_worked.get(endpoint, Shape())
+    tried = {shape}
+    tries = faults = 0
+    while True:
+        sent = write_options(endpoint, shape, schema, temperature, max_tokens)
+        outcome = post(endpoint, {**sent, "messages": messages}, timeout)
+        tries += 1
+        if isinstance(outcome, Reply):
+            if len(tried) > 1:
+                _shapes_that_worked[endpoint] = shape
+            _check_prompt_was_read(endpoint, messages, outcome)
+            return replace(_without_key(outcome, endpoint.key), sent=sent, tries=tries)
+        if other := next((each for each in other_shapes(shape, sent, outcome) if each not in tried), None):
+            shape = other
+            tried.add(shape)
+            continue
+        faults += 1
+        if outcome.kind != "passing" or faults == TRIES or outcome.wait > LONGEST_WAIT:
+            raise _error(endpoint, outcome, tries)
+        sleep(outcome.wait + first_wait * 2 ** (faults - 1) * random.uniform(0.75, 1.25))
+
+
+def _seconds(variable: str, default: float) -> float:
+    try:
+        seconds = float(os.environ.get(variable) or default)
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds <= 86400:
+        raise AccountError(f"{variable} must be a number of seconds, such as {default:g}.")
+    return seconds
+
+
+def _check_prompt_was_read(endpoint: Endpoint, messages: list[dict[str, str]], reply: Reply) -> None:
+    """Ollama silently drops what exceeds its context. A word takes at least one token, so fewer shows a cut."""
+    if endpoint.provider != "ollama":
+        return
+    read = reply.usage.get("prompt_tokens")
+    words = sum(len(message["content"].split()) for message in messages)
+    if isinstance(read, int) and 0 < read < words:
+        raise ModelError(
+            f"{endpoint.model} read only {read} tokens of a prompt of {words} words; "
+            "raise OLLAMA_CONTEXT_LENGTH on the Ollama server."
+        )
+
+
+def _without_key(reply: Reply, key: str) -> Reply:
+    if len(key) < SHORTEST_SECRET:
+        return reply
+    return replace(reply, text=reply.text.replace(key, "[key]"), reasoning=reply.reasoning.replace(key, "[key]"))
+
+
+def _error(endpoint: Endpoint, fault: Fault, tries: int) -> ModelError:
+    said = fault.said.replace(endpoint.key, "[key]") if endpoint.key else fault.said
+    said = re.sub(r"\bsk-[\w*.-]{8,}", "[key]", said)  # OpenAI echoes a key's two ends
+    said = "".join(filter(str.isprintable, " ".join(said[:2000].split())))[:300].rstrip(". ")
+    cause = f"{fault.cause} ({said})" if said else fault.cause
+    if fault.kind == "credit":
+        return AccountError(f"{endpoint.model} has no credit left: {cause}; add credit or raise the spending limit.")
+    if fault.kind == "key":
+        return AccountError(f"{endpoint.model} refused access: {cause}; check the key in {endpoint.key_variable}.")
+    if fault.wait > LONGEST_WAIT:
+        cause += f" and asked for a wait of {fault.wait:.0f} seconds"
+    return ModelError(f"{endpoint.model} failed{f' after {tries} tries' if tries > 1 else ''}: {cause}.")

@@ -1,0 +1,41 @@
+"""What a model call ends in: a reply, or an error."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+
+class ModelError(Exception):
+    """A call failed for good. The message names the model and the cause, and never holds a key."""
+
+
+class AccountError(ModelError):
+    """Every call to this provider will fail until a person acts: there is no credit, or no valid key."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One answer. `text` is empty only when it is `blocked`; `sent` is the request without its messages."""
+
+    text: str
+    reasoning: str = ""
+    blocked: bool = False
+    finish_reason: str = ""
+    served_model: str = ""
+    usage: dict[str, Any] = field(default_factory=dict)
+    sent: dict[str, Any] = field(default_factory=dict)
+    tries: int = 1
+    seconds: float = 0.0
+
+
+def storable(value: Any) -> Any:
+    """The same text or JSON value without what Postgres refuses: NUL, lone surrogates, NaN and infinity."""
+    if isinstance(value, str):
+        return value.replace("\0", "").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    if isinstance(value, dict):
+        return {storable(key): storable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value

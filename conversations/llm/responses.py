@@ -1,0 +1,146 @@
+"""Read a chat-completions response as a Reply, or as a Fault that says what to do next."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+from conversations.llm.reply import Reply, storable
+
+FILTER_FINISH = re.compile(r"content_filter|refusal|safety|prohibited_content|blocklist|recitation|spii", re.I)
+FILTER_ERROR = re.compile(
+    r"content_filter|content_policy|prohibited_content|flagged_input|requires moderation|(was|been) flagged", re.I
+)
+NO_CREDIT = re.compile(
+    r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_exceeded|billing_(error|hard_limit|not_active)"
+    r"|credit balance is too low|reached your specified api usage limits|key limit exceeded",
+    re.I,
+)
+BAD_KEY = re.compile(r"api_key_invalid|invalid_api_key|api key (not valid|expired)|pass a valid api key", re.I)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A try that gave no reply.
+
+    `passing` may go away by itself, `rejected` needs a different request, `capped` needs a higher length cap,
+    `credit` and `key` need a person, and nothing helps with `final`.
+    """
+
+    kind: Literal["passing", "rejected", "capped", "credit", "key", "final"]
+    cause: str
+    status: int = 0
+    said: str = ""  # the server's own sentence, which may echo the key
+    details: str = ""  # its whole error, to be searched and never shown
+    wait: float = 0.0
+
+
+def read_response(provider: str, status: int, headers: Mapping[str, str], content: bytes) -> Reply | Fault:
+    if 300 <= status < 400:
+        return Fault("final", f"the server redirects (HTTP {status}), so set the provider's URL to the final address")
+    text = content.decode("utf-8-sig", "replace")
+    try:
+        body = storable(json.loads(text))
+    except (ValueError, RecursionError):
+        body = None
+    body = _object(body)  # Gemini may wrap its error in an array
+    choice = _object(body.get("choices"))
+    error = body.get("error") or choice.get("error")
+    if error or status >= 400:
+        return _read_error(status, headers, error or body or storable(text))
+    if not choice:
+        return Fault("passing", "the response held no choices" if body else "the response was not a JSON object")
+    return _read_choice(provider, body, choice)
+
+
+def split_reasoning(content: str) -> tuple[str, str]:
+    """The answer and the reasoning, where a server left `<think>` in the content. Either tag may be missing."""
+    opened = content.lstrip().startswith("<think>")
+    thought, closed, answer = content.partition("</think>")
+    if opened or (closed and "<think>" not in thought and not _is_json(content)):
+        return answer.lstrip(), thought.strip().removeprefix("<think>").strip()
+    return content, ""
+
+
+def _read_choice(provider: str, body: dict[str, Any], choice: dict[str, Any]) -> Reply | Fault:
+    message = _object(choice.get("message"))
+    finish = _text(choice.get("finish_reason"))
+    text, thought = split_reasoning(_text(message.get("content")))
+    reply = Reply(
+        text=text,
+        reasoning=_text(message.get("reasoning")) or _text(message.get("reasoning_content")) or thought,
+        finish_reason=finish,
+        served_model=_text(body.get("model")),
+        usage=_object(body.get("usage")),
+    )
+    refusal = _text(message.get("refusal"))
+    withheld = provider == "google" and message.get("content") is None and finish not in ("length", "error")
+    if refusal or withheld or FILTER_FINISH.search(finish):
+        return replace(reply, text=refusal or text, blocked=True)
+    if finish == "error":
+        return Fault("passing", "generation broke off")
+    if text.strip():
+        return reply
+    if finish == "length":
+        return Fault("capped", "it reached its length cap before it wrote any answer")
+    return Fault("passing", "the reply was empty")
+
+
+def _read_error(status: int, headers: Mapping[str, str], error: Any) -> Reply | Fault:
+    fields = _object(error)
+    if status < 400:  # a failure during generation arrives inside a 200, with the real status as its code
+        code = str(fields.get("code"))
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
+    details = json.dumps(error)
+    wait = _asked_wait(headers, details)
+    said = _text(fields.get("message") or fields.get("detail") or error)
+    fault = Fault("rejected", f"the server answered HTTP {status}", status, said, details, wait or 0.0)
+    # OpenRouter quotes the flagged conversation, whose words must not be taken for the provider's.
+    if "flagged_input" in _object(fields.get("metadata")):
+        return Reply("", blocked=True, finish_reason="content_filter")
+    if NO_CREDIT.search(details) or (status == 402 and wait is None):
+        return replace(fault, kind="credit")
+    if status not in (401, 429) and FILTER_ERROR.search(details):
+        return Reply("", blocked=True, finish_reason="content_filter")
+    if status in (401, 403) or BAD_KEY.search(details):
+        return replace(fault, kind="key")
+    if status in (402, 408, 409, 429) or (status >= 500 and status != 501):
+        return replace(fault, kind="passing")
+    return fault
+
+
+def _asked_wait(headers: Mapping[str, str], details: str) -> float | None:
+    """The seconds that the server asks for: in `Retry-After`, as a number or a date, or in Gemini's error."""
+    value = headers.get("retry-after", "").strip()
+    if match := re.fullmatch(r"(\d+(?:\.\d+)?)", value) or re.search(r'"retryDelay": "(\d+(?:\.\d+)?)s"', details):
+        return float(match[1])
+    try:
+        return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
+    except (ValueError, TypeError, OverflowError):
+        return None
+
+
+def _object(value: Any) -> dict[str, Any]:
+    """The value if it is an object, or the first of a list of them; otherwise an empty one."""
+    if isinstance(value, list) and value:
+        value = value[0]
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: Any) -> str:
+    """The value if it is text, or the text of a list of content parts; otherwise nothing."""
+    if isinstance(value, list):
+        return "".join(_text(part.get("text")) for part in value if isinstance(part, dict))
+    return value if isinstance(value, str) else ""
+
+
+def _is_json(content: str) -> bool:
+    """A judge's JSON may quote a closing tag from the conversation that it read."""
+    try:
+        json.loads(content.strip().removeprefix("```json").strip("`"))
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -1,0 +1,183 @@
+"""A stand-in for a paid model: an OpenAI-compatible server on loopback whose answers depend only on the request."""
+
+import argparse
+import contextlib
+import json
+import random
+import socket
+import sys
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+OPENINGS = ("Honestly,", "Today", "Lately", "For now,", "Even so,", "This week", "Somehow", "Once again")
+SUBJECTS = ("the evening", "that plan", "the work", "the house", "this idea", "the silence", "the news", "the walk")
+VERBS = ("feels", "seems", "sounds", "looks", "has become", "stays", "is getting", "turns out")
+ENDINGS = ("heavier", "clearer", "stranger", "calmer", "harder", "brighter", "slower", "simpler")
+TIMES = ("than before", "than expected", "by the hour", "after dark", "each morning", "with rest", "at times", "again")
+
+
+@dataclass
+class Response:
+    """An exact HTTP response. A body that is neither bytes nor text is sent as JSON."""
+
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+    body: object = b""
+
+
+def completion(content, *, finish_reason="stop", model="stand-in", usage=None, **message):
+    """A successful response. Further keywords, such as `refusal`, go into its message."""
+    choice = {"index": 0, "message": {"role": "assistant", "content": content, **message}}
+    choices = [{**choice, "finish_reason": finish_reason}]
+    return Response(body={"object": "chat.completion", "model": model, "choices": choices, "usage": usage or {}})
+
+
+def default_answer(body):
+    """A short sentence or, if the request has a schema, an instance of it."""
+    chance = random.Random(json.dumps(body, sort_keys=True))  # seeded by the SHA-512 of the text
+    schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    return _sentence(chance) if schema is None else json.dumps(_instance(schema, schema, chance))
+
+
+def _sentence(chance):
+    return " ".join(map(chance.choice, (OPENINGS, SUBJECTS, VERBS, ENDINGS, TIMES))) + "."
+
+
+def _instance(schema, root, chance):
+    if "$ref" in schema:
+        target = root
+        for step in schema["$ref"].split("/")[1:]:
+            target = target[step]
+        return _instance(target, root, chance)
+    if "const" in schema:
+        return schema["const"]
+    if "enum" in schema:
+        return chance.choice([value for value in schema["enum"] if value is not None] or [None])
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        return _instance(next((each for each in options if each.get("type") != "null"), options[0]), root, chance)
+    kind = schema.get("type", "object" if "properties" in schema else "string")
+    if isinstance(kind, list):
+        kind = next((each for each in kind if each != "null"), "null")
+    match kind:
+        case "object":
+            return {name: _instance(part, root, chance) for name, part in schema.get("properties", {}).items()}
+        case "array":
+            return [_instance(schema.get("items", {}), root, chance) for _ in range(schema.get("minItems", 0))]
+        case "integer" | "number":
+            low = schema.get("minimum", min(0, schema.get("maximum", 0)))
+            return (chance.randint if kind == "integer" else chance.uniform)(low, schema.get("maximum", low + 10))
+        case "boolean":
+            return chance.random() < 0.5
+        case "string":
+            return _sentence(chance).ljust(schema.get("minLength", 0), ".")[: schema.get("maxLength")]
+    return None
+
+
+class ModelServer:
+    """`with ModelServer() as server:` serves at `server.url`.
+
+    Set `respond` to a function of the request's body that returns the reply's text, a Response, or None for the
+    default answer. `requests` and `headers` list what arrived, and `peak` is the most requests in flight at once.
+    """
+
+    def __init__(self, latency=0.0, port=0):
+        self.latency = latency
+        self.respond = lambda body: None
+        self.requests = []
+        self.headers = []
+        self.peak = 0
+        self._in_flight = 0
+        self._lock = threading.Lock()
+        self._listener = _Listener(("127.0.0.1", port), _Handler)
+        self._listener.answer = self._answer
+        self._listener.connections = self.connections = []
+        self.url = f"http://127.0.0.1:{self._listener.server_address[1]}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self._listener.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self._listener.shutdown()
+        self._listener.server_close()
+        for connection in self.connections:
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def _answer(self, body, headers):
+        with self._lock:
+            self.requests.append(body)
+            self.headers.append(headers)
+            self._in_flight += 1
+            self.peak = max(self.peak, self._in_flight)
+        try:
+            time.sleep(self.latency)
+            answer = self.respond(body)
+        finally:
+            with self._lock:
+                self._in_flight -= 1
+        if isinstance(answer, Response):
+            return answer
+        text = default_answer(body) if answer is None else answer
+        read, written = sum(len(message["content"].split()) for message in body["messages"]), len(text.split())
+        usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+        return completion(text, model=body["model"], usage=usage)
+
+
+class _Listener(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+    def process_request(self, request, client_address):
+        self.connections.append(request)
+        super().process_request(request, client_address)
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # a client may hang up
+            super().handle_error(request, client_address)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        content = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path.partition("?")[0] == "/v1/chat/completions":
+            response = self.server.answer(json.loads(content), self.headers)
+        else:
+            response = Response(404, body={"error": {"message": "No such path."}})
+        body = response.body
+        if not isinstance(body, bytes):
+            body = (body if isinstance(body, str) else json.dumps(body)).encode()
+        self.send_response(response.status)
+        for name, value in {
+            "Content-Type": "application/json",
+            "Content-Length": len(body),
+            **response.headers,
+        }.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--latency", type=float, default=0.0, help="seconds before each answer")
+    arguments = parser.parse_args()
+    with ModelServer(arguments.latency, arguments.port) as server, contextlib.suppress(KeyboardInterrupt):
+        print(server.url, flush=True)
+        while True:
+            time.sleep(1)
+            with server._lock:  # nobody reads them here, and a long run would fill the memory
+                server.requests.clear()
+                server.headers.clear()
+
+
+if __name__ == "__main__":
+    main()
