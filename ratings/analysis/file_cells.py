@@ -22,6 +22,7 @@ MAX_BYTES = 500 * MEGABYTE
 MAX_CELLS = 100_000_000
 HEADER_WITHIN = 100  # rows
 SEPARATORS = ",;\t|"
+UNCALCULATED = re.compile(rb"</f>(<v ?/>|<v></v>)?</c>")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ def read_cells(path: Path, headings: Set[str], sheet: str | None, notes: list[st
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise too_large(f"{name}, unpacked,", MAX_BYTES)
             if "xl/workbook.xml" in archive.namelist():
+                if any(UNCALCULATED.search(archive.read(part)) for part in archive.namelist() if "sheets/" in part):
+                    notes.append("Some formulas have no saved result and were read as empty; save the workbook again.")
                 return _from_workbook(data, name, headings, sheet, notes)
             data = archive.read(_snapshot_member(archive, name))
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError, RuntimeError):
@@ -144,7 +147,10 @@ def _from_workbook(data: bytes, name: str, headings: Set[str], sheet: str | None
     _, width, position = _find_header(rows, headings)
     if not width:
         raise _no_table(name)
-    grid = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=object).fillna("")
+    width = max(map(len, rows))
+    for row in rows:
+        row.extend([""] * (width - len(row)))
+    grid = pd.DataFrame(rows, index=range(1, len(rows) + 1), dtype=object)
     return _split(grid, position, name, "")
 
 

@@ -22,7 +22,8 @@ OTHER_NAMES = {
     "rater": [{"rater_id", "rater_name", "annotator", "annotator_id", "coder", "coder_id", "reviewer", "clinician"}],
     "value": [{"score", "rating", "label"}],
 }
-SUMMARY = re.compile(r"(grand_)?(total|sum|mean|average|avg|median|sd|std|stdev|min|max|count)s?", re.IGNORECASE)
+SUMMARY = re.compile(r"(grand_)?(total|sum|mean|average|avg|median|std|stdev|count)s?", re.IGNORECASE)
+NAME_OR_SUMMARY = {"min", "max", "sd"}  # people too, unless a mean or a total stands beside them
 NOT_A_RATER = re.compile(
     rf"{SUMMARY.pattern}|(.*_)?(note|comment|remark|reason|text|date|time|timestamp|id)s?|(mean|average|total)_.*"
     r"|consensus|majority|diff|difference|agreement|index|row|unnamed_\d+"
@@ -107,9 +108,7 @@ def _data_rows(cells: Cells, notes: list[str]) -> pd.DataFrame:
             raise too_wide(cells.name, filled.idxmax())
     repeats = body
     for at in body.columns[::-1]:
-        repeats = repeats[repeats[at] == cells.header[at]] if at != body.columns[0] else repeats
-    first = body.columns[0]
-    repeats = repeats[each(repeats[first], lambda cell: cell.strip("\ufeff ") == cells.header[first], bool)]
+        repeats = repeats[each(repeats[at], lambda cell: cell.strip("\ufeff ")) == cells.header[at]]
     if len(repeats):
         notes.append(f"Rows that repeat the header were left out (first: row {repeats.index[0]}).")
         return body.drop(index=repeats.index)
@@ -144,7 +143,11 @@ def _stacked(
     if across in found:
         _require(cells, found, "value")
     others = [at for at in body.columns if at not in found.values() and plain(cells.header[at]) not in ignored]
-    scores = _score_columns(cells, body, others, layout)
+    scores = [at for at in others if cells.header[at] and not NOT_A_RATER.fullmatch(plain(cells.header[at]))]
+    if any(SUMMARY.fullmatch(heading) for heading in cells.header):
+        scores = [at for at in scores if plain(cells.header[at]) not in NAME_OR_SUMMARY]
+    if across == "rater":
+        scores = _rater_columns(cells, body, scores, layout)
     names = [_cleaner(cells)(cells.header[at]) for at in scores]
     if len(scores) < (1 if layout else 2):
         raise _at_header(
@@ -165,8 +168,8 @@ def _stacked(
     return table[list(dict.fromkeys(["item", "rater", "value", *table.columns]))]
 
 
-def _score_columns(cells: Cells, body: pd.DataFrame, others: list[int], layout: str | None) -> list[int]:
-    named = [at for at in others if cells.header[at] and not NOT_A_RATER.fullmatch(plain(cells.header[at]))]
+def _rater_columns(cells: Cells, body: pd.DataFrame, named: list[int], layout: str | None) -> list[int]:
+    """Raters answer alike, so a column of words beside columns of numbers is not a rater."""
     said = {at: {cell.strip().casefold() for cell in body[at].unique()} - MISSING for at in named}
     numeric = [at for at in named if any(map(is_number, said[at]))]
     worded = [at for at in named if said[at] and at not in numeric]
@@ -177,6 +180,13 @@ def _score_columns(cells: Cells, body: pd.DataFrame, others: list[int], layout: 
             f"{_listed(cells.header[at] for at in numeric)} numbers; use --layout wide if each column of numbers "
             "is a rater, or else --column rater=NAME and --column value=NAME",
         )
+    for at in worded if layout is None and len(worded) > 1 else []:
+        if not any(said[at] & said[other] for other in worded if other != at):
+            raise _at_header(
+                cells,
+                f"the layout is ambiguous, since {shown(cells.header[at])} shares no label with the other columns; "
+                "use --layout wide if it is a rater, or else remove it or name it with --column",
+            )
     if layout is None and (turn := next((at for at in numeric if plain(cells.header[at]) == "turn"), None)):
         raise _at_header(cells, f"{shown(cells.header[turn])} is no rater; make it part of the item, or remove it")
     return [at for at in named if not (numeric and at in worded)]

@@ -30,6 +30,7 @@ VOCABULARY = {
     "context": ("alone", "history", "whole"),
 }
 USUAL_MISSING_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
+MODEL_NAME = re.compile(r"^(ai|judge)$|(?<![a-z])llm|gpt|claude|gemini|llama", re.IGNORECASE)
 ROUNDED_ID = re.compile(r"[0-9](?:[.,]([0-9]+))?E\+[0-9]{2}", re.IGNORECASE)
 
 
@@ -59,6 +60,7 @@ def read_ratings(
     del cells  # the raw grid is the largest thing in memory
 
     _check_ids(table, name, notes)
+    _note_likely_judges(table, notes)
     _read_descriptions(table, reader)
     _declare_scale(table, scale, notes)
     _read_values(table, reader, notes)
@@ -88,6 +90,11 @@ def _check_ids(table: pd.DataFrame, name: str, notes: list[str]) -> None:
                 f"The {column}s {shown(spellings[other.casefold()])} and {shown(other)} differ only in letter case, "
                 "and were kept apart."
             )
+
+
+def _note_likely_judges(table: pd.DataFrame, notes: list[str]) -> None:
+    if "kind" not in table and (model := next(filter(MODEL_NAME.search, table["rater"].unique()), None)):
+        notes.append(f"{shown(model)} counts as a human; if it is a model, use a long file with the kind 'judge'.")
 
 
 def _read_descriptions(table: pd.DataFrame, reader: ValueReader) -> None:
