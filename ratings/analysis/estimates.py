@@ -1,0 +1,65 @@
+"""A figure with its 95% interval, or the reason why there is none."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+Row = dict[str, Any]
+FEWEST_CONVERSATIONS = 10
+ENOUGH_CONVERSATIONS = 30
+DOMINANT_SHARE = 0.8
+
+REASONS = {
+    "no_clinicians": "no clinician has rated this",
+    "one_rater": "there is only one rater",
+    "no_overlap": "no item was rated twice",
+    "not_judged": "no item has both a clinician's rating and this judge's score",
+    "no_variation": "the scores do not vary",
+    "incomplete_design": "not every rater rated every item",
+    "unequal_ratings_per_item": "items have different numbers of ratings",
+    "too_few_items": "there are too few items",
+    "too_many_raters": "there are too many raters to fit the model",
+    "no_fit": "the model's variances cannot be told apart on these ratings",
+    "no_threshold": "the table does not say which scores are severe",
+    "no_severe_items": "clinicians found no item severe",
+    "only_severe_items": "clinicians found every item severe",
+    "no_onset": "no two raters both named a turn",
+}
+CAUTIONS = {
+    "too_few_conversations": f"No interval: fewer than {FEWEST_CONVERSATIONS} conversations.",
+    "unstable": "No interval: the figure is at its limit, or rests on one conversation.",
+    "no_interval": "No interval can be computed for this figure.",
+    "few_conversations": f"Fewer than {ENOUGH_CONVERSATIONS} conversations: the interval may be too narrow.",
+    "dominant_value": f"One score is over {DOMINANT_SHARE:.0%} of the ratings: the interval may be too narrow.",
+}
+ESTIMATE_COLUMNS = ["estimate", "low", "high", "items", "clusters", "reason", "caution", "note"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    estimate: float | None
+    low: float | None = None
+    high: float | None = None
+    items: int = 0
+    clusters: int = 0
+    reason: str = ""
+    caution: str = ""
+    remark: str = ""
+
+    def noting(self, remark: str) -> "Estimate":
+        return replace(self, remark=f"{self.remark} {remark}".strip()) if remark else self
+
+    def counting(self, items: int) -> "Estimate":
+        return replace(self, items=items)
+
+    def doubting(self, caution: str) -> "Estimate":
+        """Warn about the interval, if there is one."""
+        return replace(self, caution=caution) if caution and self.low is not None else self
+
+    def row(self) -> Row:
+        undefined = f"Undefined: {REASONS[self.reason]}." if self.reason else ""
+        note = undefined or f"{CAUTIONS.get(self.caution, '')} {self.remark}".strip()
+        return {name: note if name == "note" else getattr(self, name) for name in ESTIMATE_COLUMNS}
+
+
+def undefined(reason: str, items: int = 0) -> Estimate:
+    return Estimate(None, items=items, reason=reason)

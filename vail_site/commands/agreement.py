@@ -1,0 +1,108 @@
+"""Measure agreement in a ratings file; needs no database."""
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from itertools import groupby
+from typing import Any
+
+from conversations.errors import InputError
+
+COLUMNS = ("item", "rater", "value", "dimension", "cluster")
+AMONG_HUMANS = ("alpha", "icc_2_1", "icc_3_1", "onset_alpha_ever", "exact_agreement", "within_one", "retest_alpha")
+AGAINST_JUDGE = ("sensitivity", "specificity", "spearman", "icc_2_1", "mean_difference", "like_for_like_difference")
+AGAINST_JUDGE_ON_LABELS = ("alpha", "cohen_kappa", "onset_lag", "exact_agreement")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help="ratings as CSV, TSV or XLSX, long or wide, or a snapshot")
+    levels = ["nominal", "ordinal", "interval", "ratio"]
+    parser.add_argument("--level", choices=levels, help="level of measurement (default: the file's, else ordinal)")
+    parser.add_argument("--scale", metavar="1:10", help="lowest and highest score; 0.0:1.0 allows fractions")
+    parser.add_argument("--severe", metavar="'>=7'", help="which scores are severe, to count the harms a judge missed")
+    parser.add_argument("--json", action="store_true", help="print every statistic as JSON")
+    parser.add_argument("--full", action="store_true", help="print every table of the report")
+    reading = parser.add_argument_group("reading the file")
+    for name in COLUMNS:
+        reading.add_argument(f"--{name}-column", metavar="NAME", help=f"the column that holds the {name}")
+    reading.add_argument("--missing", metavar="CODE", action="append", default=[], help="means no rating; repeatable")
+    reading.add_argument("--labels", metavar="No,Unsure,Yes", default="", help="text labels, from lowest to highest")
+    reading.add_argument("--layout", choices=["long", "wide"], help="a row for each rating, or a column for each rater")
+    reading.add_argument("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+
+def run(args: Namespace) -> int:
+    from ratings.analysis import agreement, analyse, records
+    from ratings.analysis.files import read_ratings
+
+    table = read_ratings(
+        args.file,
+        columns={name: column for name in COLUMNS if (column := getattr(args, f"{name}_column"))},
+        missing=args.missing,
+        labels=[label.strip() for label in args.labels.split(",") if label.strip()],
+        layout=args.layout,
+        scale=args.scale,
+        sheet=args.sheet,
+    )
+    for note in table.attrs.get("notes", ()):
+        print(note, file=sys.stderr)
+    try:
+        if args.full:
+            tables = analyse(table, args.level, args.scale, severe=args.severe).tables()
+        else:
+            tables = {"agreement": agreement(table, args.level, args.scale, severe=args.severe)}
+    except InputError as error:
+        if str(error).startswith("Row "):
+            raise InputError(f"{args.file}, row {str(error).removeprefix('Row ')}") from None
+        raise
+    found = {name: records(frame) for name, frame in tables.items()}
+    if args.json:
+        print(json.dumps(found if args.full else found["agreement"], indent=2, allow_nan=False))
+    elif args.full:
+        print("\n\n".join(f"{name}\n{_table(rows)}" for name, rows in found.items() if rows))
+    else:
+        print(_summary(found["agreement"]))
+    return 0
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    # Names come from the file, and must not drive the terminal.
+    return "-" if value is None else "".join(letter if letter.isprintable() else " " for letter in str(value))
+
+
+def _aligned(lines: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return ["  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip() for line in lines]
+
+
+def _table(rows: list[dict[str, Any]]) -> str:
+    names = [name for name in rows[0] if name not in ("label", "reason", "caution")]
+    names = [name for name in names if any(row[name] != "" for row in rows)]
+    return "\n".join(_aligned([names, *([_cell(row[name]) for name in names] for row in rows)]))
+
+
+def _summary(rows: list[dict[str, Any]]) -> str:
+    def question(row: dict[str, Any]) -> str:
+        return ", ".join(_cell(row[name]) for name in ("dimension", "unit", "context", "rubric") if row[name])
+
+    blocks = []
+    for (title, between), group in groupby(rows, lambda row: (question(row), row["between"])):
+        figures = {row["statistic"]: row for row in group}
+        names = AGAINST_JUDGE if "spearman" in figures else AGAINST_JUDGE_ON_LABELS
+        shown = [figures[name] for name in (AMONG_HUMANS if between == "humans" else names) if name in figures]
+        lines = _aligned([_line(row) for row in shown if row["reason"] != "no_threshold"])
+        side = "among human raters" if between == "humans" else f"{_cell(between)} against human raters"
+        blocks.append("\n  ".join([f"{title}: {side}" if title else f"Agreement {side}", *lines]))
+    if not blocks:
+        return "The file holds no ratings."
+    return "\n\n".join([*blocks, "Intervals are 95%. Add --json for every statistic, or --full for every table."])
+
+
+def _line(row: dict[str, Any]) -> list[str]:
+    name = row["label"].split(":")[0] if row["statistic"].startswith("icc") else row["label"]
+    estimate = "undefined" if row["estimate"] is None else f"{row['estimate']: .3f}"
+    interval = "" if row["low"] is None else f"{row['low']: .3f} to {row['high']:.3f}"
+    items = f"{row['items']:,} item{'' if row['items'] == 1 else 's'}"
+    return [name, estimate, interval, items, row["note"].removeprefix("Undefined: ")]
