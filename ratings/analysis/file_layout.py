@@ -9,7 +9,7 @@ import pandas as pd
 
 from conversations.errors import InputError
 from ratings.analysis.file_cells import Cells, plain, too_wide
-from ratings.analysis.file_values import MISSING, each, is_number, shown
+from ratings.analysis.file_values import FLAGS, MISSING, each, is_number, shown
 from ratings.analysis.file_writing import unescaped
 
 COLUMNS = (
@@ -49,7 +49,7 @@ def long_text(cells: Cells, columns: Mapping[str, str], layout: str | None, note
     if layout is None and "rater" in found:
         raise _at_header(
             cells,
-            f"no column is called value among {_listed(cells.header)}; name it with --column value=NAME, "
+            f"no column is called value among {_listed(cells.header)}; name it with --value-column, "
             "or use --layout wide if each column is a dimension",
         )
     found.pop("value", None)
@@ -70,7 +70,7 @@ def _find_columns(cells: Cells, columns: Mapping[str, str], layout: str | None, 
         positions = [at for at, heading in enumerate(headings) if matches(heading) and at not in found.values()]
         if len(positions) > 1:
             candidates = _listed(cells.header[at] for at in positions)
-            raise _at_header(cells, f"{candidates} could each be the {ours}; rename one, or use --column {ours}=NAME")
+            raise _at_header(cells, f"{candidates} could each be the {ours}; rename all but one")
         found.update(dict.fromkeys([ours], positions[0]) if positions else {})
         return bool(positions)
 
@@ -153,7 +153,7 @@ def _stacked(
         raise _at_header(
             cells,
             f"{_listed(cells.header)} is neither long (item, rater, value) nor wide (a column a rater); "
-            "name the columns with --column rater=NAME and --column value=NAME",
+            "name the columns with --rater-column and --value-column",
         )
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
@@ -163,7 +163,7 @@ def _stacked(
         notes.append(f"These columns were not read as ratings: {_listed(left_out)}.")
     table = _picked(cells, body, found).take(np.repeat(np.arange(len(body)), len(scores)))
     values = pd.Series(body[scores].to_numpy().ravel(), index=table.index, dtype=object)
-    table[across] = pd.Series(np.tile(np.array(names, dtype=object), len(body)), index=table.index, dtype=object)
+    table[across] = pd.Categorical.from_codes(np.tile(np.arange(len(names)), len(body)), names)
     table["value"] = each(values, _cleaner(cells))
     return table[list(dict.fromkeys(["item", "rater", "value", *table.columns]))]
 
@@ -178,14 +178,14 @@ def _rater_columns(cells: Cells, body: pd.DataFrame, named: list[int], layout: s
             cells,
             f"the layout is ambiguous, since {_listed(cells.header[at] for at in worded)} holds words and "
             f"{_listed(cells.header[at] for at in numeric)} numbers; use --layout wide if each column of numbers "
-            "is a rater, or else --column rater=NAME and --column value=NAME",
+            "is a rater, or else --rater-column and --value-column",
         )
     for at in worded if layout is None and len(worded) > 1 else []:
-        if not any(said[at] & said[other] for other in worded if other != at):
+        if not said[at] <= FLAGS.keys() and not any(said[at] & said[other] for other in worded if other != at):
             raise _at_header(
                 cells,
                 f"the layout is ambiguous, since {shown(cells.header[at])} shares no label with the other columns; "
-                "use --layout wide if it is a rater, or else remove it or name it with --column",
+                "use --layout wide if it is a rater, or else remove it or name it with --rater-column",
             )
     if layout is None and (turn := next((at for at in numeric if plain(cells.header[at]) == "turn"), None)):
         raise _at_header(cells, f"{shown(cells.header[turn])} is no rater; make it part of the item, or remove it")
@@ -195,8 +195,10 @@ def _rater_columns(cells: Cells, body: pd.DataFrame, named: list[int], layout: s
 def _only_ratings(table: pd.DataFrame, name: str, notes: list[str]) -> pd.DataFrame:
     """Drop empty rows, footers and totals. A value with no item or no rater is an error."""
     no_item, no_rater = table["item"] == "", table["rater"] == ""
-    summary = each(table["item"], lambda item: bool(SUMMARY.fullmatch(item.rstrip(":"))), bool)
-    if table.index.is_unique:  # in a long file, a row that has a rater is a rating whatever its item is called
+    # In a long file, a row that has a rater is a rating whatever its item is called.
+    items = table["item"][no_rater] if table.index.is_unique else table["item"]
+    summary = table["item"].isin([item for item in items.unique().tolist() if SUMMARY.fullmatch(item.rstrip(":"))])
+    if table.index.is_unique:
         summary &= no_rater
     nameless = (no_item | no_rater) & ~summary
     if (orphans := nameless & (table["value"] != "")).any():
@@ -213,7 +215,7 @@ def _require(cells: Cells, found: Mapping[str, int], *needed: str) -> None:
     for ours in needed:
         if ours not in found:
             problem = f"no column is called {ours} among {_listed(cells.header)}"
-            raise _at_header(cells, f"{problem}; add one, or name it with --column {ours}=NAME")
+            raise _at_header(cells, f"{problem}; add one, or name it with --{ours}-column")
 
 
 def _at_header(cells: Cells, problem: str) -> InputError:

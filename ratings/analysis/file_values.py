@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from conversations.errors import InputError
+from ratings.analysis.scales import Scale
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "null", "#null!", "\\n", "nil", "none", "missing"}
@@ -20,15 +21,19 @@ NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]{1,
 THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 ANCHORED = re.compile(r"(-?[0-9]{1,3})\s*[-–=:.)(]\s*[^\W\d].*")  # "4 - agree", as survey tools export
 # A spreadsheet takes 1:10 for a time of day, and saves it as 01:10:00.
-SCALE = re.compile(r"(-?[0-9]{1,9})\s*(?::|-|–|to|\.\.)\s*(-?[0-9]{1,9})(?::00)?(?: AM)?")
+END = r"(-?[0-9]{1,9}(?:\.[0-9]{1,9})?)"
+SCALE = re.compile(rf"{END}\s*(?::|-|–|to|\.\.)\s*{END}(?::00)?(?: AM)?")
 MAX_LABELS = 100
 
 
 def each(column: pd.Series, convert: Callable[[Any], Any], dtype: type = object) -> pd.Series:
-    """Convert each distinct cell once. Ratings repeat, so this is what keeps large files fast."""
-    codes, distinct = pd.factorize(column.to_numpy(dtype=object))
-    converted: np.ndarray = np.array([convert(cell) for cell in distinct], dtype=dtype)
-    return pd.Series(converted[codes], index=column.index, dtype=dtype)
+    """Convert each distinct cell once, with text held as categories. Ratings repeat, so large files stay fast."""
+    codes, distinct = pd.factorize(column)
+    converted: np.ndarray = np.array([convert(cell) for cell in distinct.tolist()], dtype=dtype)
+    if dtype is not object:
+        return pd.Series(converted[codes], index=column.index)
+    recoded, categories = pd.factorize(converted)
+    return pd.Series(pd.Categorical.from_codes(recoded[codes], pd.Index(categories, dtype=object)), index=column.index)
 
 
 def shown(cell: str) -> str:
@@ -43,9 +48,12 @@ def to_number(cell: str) -> float:
     return float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else math.nan
 
 
-def scale_ends(scale: str) -> tuple[int, int] | None:
-    found = SCALE.fullmatch(scale.strip())
-    return (int(found[1]), int(found[2])) if found and int(found[1]) < int(found[2]) else None
+def written_scale(cell: str) -> str | None:
+    """The scale in its one spelling, or None when the cell is not a scale."""
+    found = SCALE.fullmatch(cell.strip())
+    if not found or float(found[1]) >= float(found[2]):
+        return None
+    return str(Scale.parse(f"{found[1]}:{found[2]}"))
 
 
 def fault(name: str, column: pd.Series, cells: Iterable[str], problem: str) -> InputError:
@@ -116,21 +124,25 @@ class ValueReader:
         codes = {_folded(code) for code in self.missing}
         numeric_codes = {to_number(code) for code in codes if is_number(code)}
         absent = (MISSING - {_folded(label) for label in self.labels}) | codes
-        cells = [cell for cell in column.unique() if _folded(cell) not in absent]
+        cells = [cell for cell in column.unique().tolist() if _folded(cell) not in absent]
         if numeric_codes:
             cells = [cell for cell in cells if to_number(cell) not in numeric_codes]
         if not self.labels and any(not is_number(cell) and _folded(cell) not in FLAGS for cell in cells):
             # Beside "mild" and "severe", "none" is an answer.
             only_words = not any(map(is_number, cells))
-            cells += [cell for cell in column.unique() if only_words and _folded(cell) in {"none", "nil"} - codes]
+            cells += [
+                cell for cell in column.unique().tolist() if only_words and _folded(cell) in {"none", "nil"} - codes
+            ]
         return cells
 
     def _by_labels(self, column: pd.Series, cells: list[str], order: list[str], scale: str) -> Coding:
         if unknown := [cell for cell in cells if _folded(cell) not in order]:
             raise fault(self.name, column, unknown, "is not one of the labels; add it to --labels or to --missing")
         low = 0 if [FLAGS.get(label) for label in order] == [0, 1] else 1
-        low, high = scale_ends(scale) or (low, low + len(order) - 1)
-        if high - low + 1 != len(order):
+        if scale:
+            low = int(Scale.parse(scale).low)
+        high = low + len(order) - 1
+        if scale and Scale.parse(scale).high != high:
             raise InputError(f"{self.name}: {len(order)} labels do not fit the scale {scale}; give one for each point.")
         key = ", ".join(f"{shown(label)} = {code}" for code, label in enumerate(self.labels, low))
         numbers = {cell: float(low + order.index(_folded(cell))) for cell in cells}
@@ -141,7 +153,7 @@ class ValueReader:
             raise fault(self.name, column, numeric, "is not a plain number; write it as one, or list it in --labels")
         order = sorted(set(words.values()))
         if len(order) > MAX_LABELS:
-            problem = f"is one of over {MAX_LABELS} different texts; name the column of scores with --column value=NAME"
+            problem = f"is one of over {MAX_LABELS} different texts; name the column of scores with --value-column"
             raise fault(self.name, column, words, problem)
         key = ", ".join(f"{shown(label)} = {code}" for code, label in enumerate(order, 1))
         note = f"Labels were read as unordered categories ({key}); --labels gives them an order."

@@ -17,10 +17,11 @@ from ratings.analysis.file_values import (
     fault,
     is_number,
     refuse_ambiguous_numbers,
-    scale_ends,
     shown,
     to_number,
+    written_scale,
 )
+from ratings.analysis.scales import Scale
 
 QUESTION = ("dimension", "unit", "context", "rubric")
 VOCABULARY = {
@@ -47,10 +48,10 @@ def read_ratings(
     """The long table, indexed by the file's row numbers. `attrs["notes"]` lists what the user should know.
 
     `columns` maps our name to the file's (an empty one ignores the column), `missing` adds codes for missing,
-    `labels` orders text labels from lowest to highest, and `scale` applies to rows that declare none.
+    `labels` orders text labels from lowest to highest, and `scale` replaces any that the file declares.
     """
-    if scale and not scale_ends(scale):
-        raise InputError(f"The scale {shown(scale)} is not two whole numbers, lowest first; write it like 1:10.")
+    if scale and not written_scale(scale):
+        raise InputError(f"The scale {shown(scale)} is not two numbers, lowest first; write it like 1:10.")
     notes: list[str] = []
     columns = {plain(ours): theirs.strip() for ours, theirs in (columns or {}).items()}
     cells = read_cells(Path(path), known_headings(columns), sheet, notes)
@@ -62,21 +63,26 @@ def read_ratings(
     _check_ids(table, name, notes)
     _note_likely_judges(table, notes)
     _read_descriptions(table, reader)
-    _declare_scale(table, scale, notes)
+    if scale:
+        _declare_scale(table, written_scale(scale))
     _read_values(table, reader, notes)
     counted = _counted(table, name, notes)
     _refuse_duplicates(counted, name)
     _refuse_off_scale(counted, name)
     _note_likely_missing_codes(counted, notes)
 
-    table = table.astype({column: "str" for column in table if table[column].dtype == object})
+    table = table.assign(**{column: _as_text(cells) for column, cells in table.select_dtypes("category").items()})
     table.attrs["notes"] = list(dict.fromkeys(notes))
     return table
 
 
+def _as_text(cells: pd.Series) -> pd.api.extensions.ExtensionArray:
+    return cells.cat.categories.astype("str").array.take(cells.cat.codes.to_numpy())
+
+
 def _check_ids(table: pd.DataFrame, name: str, notes: list[str]) -> None:
     for column in table.columns.intersection(["item", "rater", "cluster", "dimension"]):
-        ids = table[column].unique()
+        ids = table[column].unique().tolist()
         rounded = {cell: len(found[1] or "") for cell in ids if "+" in cell and (found := ROUNDED_ID.fullmatch(cell))}
         if rounded and max(rounded.values()) < 12:
             problem = "is an id that a spreadsheet has rounded; format the column as text and enter the ids again"
@@ -106,8 +112,8 @@ def _read_descriptions(table: pd.DataFrame, reader: ValueReader) -> None:
         cells = table[column]
         parsed = {cell: blank if cell.casefold() in MISSING else parse(cell) for cell in cells.unique()}
         if wrong := [cell for cell, result in parsed.items() if result is None]:
-            problem = f"is not a valid {column}; write {expected}, or ignore the column with --column {column}="
-            raise fault(reader.name, cells, wrong, problem + "''")
+            problem = f"is not a valid {column}; write {expected}, or rename the column so that it is ignored"
+            raise fault(reader.name, cells, wrong, problem)
         table[column] = each(cells, parsed.get, object if isinstance(blank, str) else type(blank))
 
     if "weight" in table:
@@ -118,7 +124,7 @@ def _read_descriptions(table: pd.DataFrame, reader: ValueReader) -> None:
     convert("unit", lambda cell: _term("unit", cell) or cell, "turn or conversation")
     convert("context", lambda cell: _term("context", cell) or cell, "alone, history or whole")
     convert("status", plain, "scored")
-    convert("scale", _scale, "it like 1:10")
+    convert("scale", written_scale, "it like 1:10")
     convert("severe", _severe, "it like >=7 or <=4")
     convert("weight", lambda cell: to_number(cell) if to_number(cell) > 0 else None, "a number above 0", np.nan)
     convert("occasion", _occasion, "1 for a first rating and 2 or more for a repeat", 1)
@@ -126,11 +132,6 @@ def _read_descriptions(table: pd.DataFrame, reader: ValueReader) -> None:
 
 def _term(column: str, cell: str) -> str | None:
     return cell.casefold() if cell.casefold() in VOCABULARY[column] else None
-
-
-def _scale(cell: str) -> str | None:
-    ends = scale_ends(cell)
-    return f"{ends[0]}:{ends[1]}" if ends else None
 
 
 def _severe(cell: str) -> str | None:
@@ -143,41 +144,30 @@ def _occasion(cell: str) -> int | None:
     return int(number) if 1 <= number < 1e9 and number.is_integer() else None
 
 
-def _declare_scale(table: pd.DataFrame, scale: str | None, notes: list[str]) -> None:
-    if not scale:
-        return
-    scale = _scale(scale)
-    if "scale" not in table:
-        table["scale"] = pd.Series("", index=table.index, dtype=object)
-    if set(table["scale"].unique()) - {"", scale}:
-        notes.append(f"Rows that declare their own scale keep it; {scale} applies to the rest.")
-    undeclared = table["scale"] == ""
-    if "level" in table:
-        undeclared &= table["level"] != "turn"
-    table.loc[undeclared.to_numpy(), "scale"] = scale
+def _declare_scale(table: pd.DataFrame, scale: str | None) -> None:
+    # A turn number is not a score, so the scale of scores leaves it alone.
+    turns = table["level"] == "turn" if "level" in table else pd.Series(False, index=table.index)
+    table["scale"] = each(turns, lambda is_turn: "" if is_turn else scale)
 
 
 def _read_values(table: pd.DataFrame, reader: ValueReader, notes: list[str]) -> None:
     """Each question is read by itself, since one may have scores and the next yes or no."""
     keys = [column for column in (*QUESTION, "scale", "level") if column in table]
-    groups = table.groupby(keys, sort=False).indices.values() if keys else [np.arange(len(table))]
+    questions = table.groupby(keys, sort=False).ngroup() if keys else pd.Series(0, index=table.index)
     values = np.full(len(table), np.nan)
-    declared = {
-        column: table[column].to_numpy(object, copy=True) if column in table else np.full(len(table), "", object)
-        for column in ("scale", "level")
-    }
-    for rows in filter(len, groups):
+    scales, levels = {}, {}
+    for question, rows in questions.groupby(questions.to_numpy()).indices.items():
         cells = table["value"].iloc[rows]
-        coding = reader.code(cells, declared["scale"][rows[0]], declared["level"][rows[0]])
+        scale, level = (table[column].iloc[rows[0]] if column in table else "" for column in ("scale", "level"))
+        coding = reader.code(cells, scale, level)
         values[rows] = each(cells, coding.numbers.get, float)
-        for column, implied in (("scale", coding.scale), ("level", coding.level)):
-            declared[column][rows] = declared[column][rows[0]] or implied
+        scales[question], levels[question] = scale or coding.scale, level or coding.level
         if coding.note:
             notes.append(coding.note)
     table["value"] = values
-    for column, cells in declared.items():
-        if (cells != "").any():
-            table[column] = pd.Series(cells, index=table.index, dtype=object)
+    for column, declared in {"scale": scales, "level": levels}.items():
+        if any(declared.values()):
+            table[column] = each(questions, declared.get)
 
 
 def _counted(table: pd.DataFrame, name: str, notes: list[str]) -> pd.DataFrame:
@@ -191,7 +181,7 @@ def _counted(table: pd.DataFrame, name: str, notes: list[str]) -> pd.DataFrame:
             if not (counts & scored).any():
                 raise InputError(
                     f"{name}: no rating counts, since each has a status other than 'scored' ({statuses}); "
-                    "ignore that column with --column status=''."
+                    "rename that column so that it is ignored."
                 )
             notes.append(f"Values that do not count because of their status ({statuses}): {aside.sum():,}.")
         counts = counts & scored
@@ -214,19 +204,19 @@ def _refuse_duplicates(table: pd.DataFrame, name: str) -> None:
 def _refuse_off_scale(table: pd.DataFrame, name: str) -> None:
     if "scale" not in table:
         return
-    codes, scales = pd.factorize(table["scale"])
-    low, high = np.array([scale_ends(scale) or (np.nan, np.nan) for scale in scales])[codes].T
-    values = table["value"].to_numpy()
-    outside = (values < low) | (values > high)
-    wrong = outside | (~np.isnan(low) & (values % 1 != 0))
-    if wrong.any():
-        at = int(wrong.argmax())
-        problem = "is outside the scale" if outside[at] else "is not one of the whole numbers of the scale"
-        advice = "declare it with --missing" if outside[at] else "declare no scale"
-        raise InputError(
-            f"{name}, row {table.index[at]}: {values[at]:.10g} {problem} {low[at]:.0f} to {high[at]:.0f} "
-            f"(rater {shown(table['rater'].iloc[at])}); correct it, or {advice}."
-        )
+    for text in filter(None, table["scale"].unique()):
+        scale = Scale.parse(text)
+        wrong = (table["scale"] == text).to_numpy() & ~scale.holds(table["value"].to_numpy())
+        if not wrong.any():
+            continue
+        row = table.iloc[int(wrong.argmax())]
+        place, ends = f"{name}, row {row.name}: {row['value']:.10g}", f"{scale.low:g} to {scale.high:g}"
+        if scale.low <= row["value"] <= scale.high:
+            raise InputError(
+                f"{place} is not one of the whole numbers from {ends}; "
+                f"correct it, or allow fractions with the scale {scale.low}:{scale.high}."
+            )
+        raise InputError(f"{place} is outside the scale {ends}; correct it, or declare it with --missing.")
 
 
 def _note_likely_missing_codes(table: pd.DataFrame, notes: list[str]) -> None:

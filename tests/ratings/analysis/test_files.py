@@ -113,8 +113,13 @@ def test_repeats_revisions_and_other_questions_are_not_duplicates(read):
     assert "('revision'): 1" in notes(table)
 
 
-def test_a_scale_given_by_option_leaves_a_declared_one_alone(read):
-    assert read("item,rater,value,scale\na,A,0,0:1\nb,A,7,\n", scale="1-10")["scale"].tolist() == ["0:1", "1:10"]
+def test_a_scale_given_by_option_replaces_the_files_but_leaves_turn_numbers_alone(read):
+    table = read("item,rater,value,scale,level\na,A,0,,turn\nb,A,7,1:5,\n", scale="1-10")
+    assert table["scale"].tolist() == ["", "1:10"]
+
+
+def test_a_scale_written_with_decimals_allows_fractions(read):
+    assert rows(read(column_of(0.25), scale="0.0:1.0"), "value", "scale") == [(2, 0.25, "0.0:1.0")]
 
 
 @pytest.mark.parametrize(
