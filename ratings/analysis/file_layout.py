@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -130,9 +130,12 @@ def _picked(cells: Cells, body: pd.DataFrame, found: Mapping[str, int]) -> pd.Da
     return pd.DataFrame({ours: each(body[found[ours]], _cleaner(cells)) for ours in order})
 
 
-def _cleaner(cells: Cells) -> Callable[[str], Any]:
-    # Only CSV needs escapes: a workbook knows text from formulas.
-    return (lambda cell: unescaped(cell.strip())) if cells.separator else str.strip
+def _cleaner(cells: Cells) -> Callable[[str], str]:
+    def clean(cell: str) -> str:
+        cell = normalize("NFC", cell.strip())  # macOS and Windows can store one accented letter differently
+        return unescaped(cell) if cells.separator else cell  # a workbook knows text from formulas, and has no escapes
+
+    return clean
 
 
 def _stacked(
@@ -161,6 +164,7 @@ def _stacked(
     notes.append(f"The file was read as wide, with a column for each {across}: {_listed(names)}.")
     if left_out := [cells.header[at] or f"column {at + 1}" for at in others if at not in scores]:
         notes.append(f"These columns were not read as ratings: {_listed(left_out)}.")
+    body = body[(body[scores] != "").any(axis=1)]
     table = _picked(cells, body, found).take(np.repeat(np.arange(len(body)), len(scores)))
     values = pd.Series(body[scores].to_numpy().ravel(), index=table.index, dtype=object)
     table[across] = pd.Categorical.from_codes(np.tile(np.arange(len(names)), len(body)), names)

@@ -17,7 +17,7 @@ MISSING = frozenset(
     | {".", "-", "--", "–", "—", "?"}
 )
 FLAGS = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
-NUMBER = re.compile(r"[-+−]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?")
+NUMBER = re.compile(r"[-+−]?(\d+([.,．]\d*)?|[.,]\d+)([eE][-+]?[0-9]{1,2})?")
 THOUSANDS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 ANCHORED = re.compile(r"(-?[0-9]{1,3})\s*[-–=:.)(]\s*[^\W\d].*")  # "4 - agree", as survey tools export
 # A spreadsheet takes 1:10 for a time of day, and saves it as 01:10:00.
@@ -45,7 +45,7 @@ def is_number(cell: str) -> bool:
 
 
 def to_number(cell: str) -> float:
-    return float(cell.replace(",", ".").replace("−", "-")) if is_number(cell) else math.nan
+    return float(cell.replace(",", ".").replace("．", ".").replace("−", "-")) if is_number(cell) else math.nan
 
 
 def written_scale(cell: str) -> str | None:

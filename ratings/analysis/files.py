@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -89,13 +90,14 @@ def _check_ids(table: pd.DataFrame, name: str, notes: list[str]) -> None:
             raise fault(name, table[column], rounded, problem)
         if rounded:
             notes.append(f"Long {column} ids are stored as numbers, which may have lost their last digits.")
-        if len({cell.casefold() for cell in ids}) < len(ids):
-            spellings: dict[str, str] = {}
-            other = next(cell for cell in ids if spellings.setdefault(cell.casefold(), cell) != cell)
-            notes.append(
-                f"The {column}s {shown(spellings[other.casefold()])} and {shown(other)} differ only in letter case, "
-                "and were kept apart."
-            )
+        spellings: dict[str, str] = {}
+        if other := next((cell for cell in ids if spellings.setdefault(_likeness(cell), cell) != cell), None):
+            first = spellings[_likeness(other)]
+            notes.append(f"The {column}s {shown(first)} and {shown(other)} look alike, but were kept apart.")
+
+
+def _likeness(cell: str) -> str:
+    return normalize("NFKC", cell).casefold().replace(" ", "").removesuffix(".0").rstrip(".")
 
 
 def _note_likely_judges(table: pd.DataFrame, notes: list[str]) -> None:

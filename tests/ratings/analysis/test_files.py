@@ -80,6 +80,13 @@ def test_a_model_that_would_be_pooled_with_humans_is_pointed_out(read):
     assert "'GPT-5' counts as a human" in notes(read("item,Ann,GPT-5\na,1,2\n"))
 
 
+@pytest.mark.parametrize("other", ["ZOË", "Zoë.", "Ｚoë"])
+def test_raters_whose_names_look_alike_are_kept_apart_and_pointed_out(read, other):
+    table = read(LONG + f"a,Zoë,1\nb,Zoe\u0308,２\na,{other},1\n")
+    assert rows(table, "rater", "value") == [(2, "Zoë", 1), (3, "Zoë", 2), (4, other, 1)]
+    assert "look alike" in notes(table)
+
+
 def test_the_usual_spellings_and_declared_codes_are_missing(read):
     table = read(column_of("−2", "", "NA", "n/a", "#N/A", "None", ".", "-", "-99.0", "Skip"), missing=["-99", "skip"])
     np.testing.assert_array_equal(table["value"], [-2] + [np.nan] * 9)
