@@ -1,0 +1,101 @@
+"""What is sent to each provider, and how a request changes when a model objects."""
+
+import json
+
+import pytest
+
+from conversations.llm import ModelError, complete
+from tests.conversations.llm.stand_in import HELLO, SCHEMA, ask, error
+from tests.model_server import completion
+
+NO_ROUTE = error(404, "No endpoints found that can handle the requested parameters.")
+WRONG_CAP = error(400, "Use 'max_completion_tokens' instead.", code="unsupported_parameter", param="max_tokens")
+NO_TEMPERATURE = error(400, "`temperature` is deprecated for this model.")
+NO_SCHEMA = error(400, "This response_format is unavailable.")
+
+
+def refuse(server, **refusals):
+    server.respond = lambda body: next((refusals[name] for name in refusals if name in body), None)
+
+
+def test_nothing_is_sent_that_was_not_asked_for(server):
+    ask(server)
+    assert server.requests == [{"model": "bot", "messages": HELLO}]
+
+
+@pytest.mark.parametrize(
+    ("provider", "expected"),
+    [
+        ("openai", {"max_completion_tokens": 50, "temperature": 1.5}),
+        ("anthropic", {"max_tokens": 50, "temperature": 1}),
+        ("ollama", {"max_tokens": 50, "temperature": 1.5}),
+    ],
+)
+def test_options_are_written_as_the_provider_takes_them_and_recorded(server, provider, expected):
+    reply = ask(server, model=f"{provider}/bot", max_tokens=50, temperature=1.5)
+    assert reply.sent == {"model": "bot", **expected}
+    assert server.requests == [{**reply.sent, "messages": HELLO}]
+
+
+def test_a_schema_is_strict_only_if_strict_mode_would_take_it(server):
+    loose = {**SCHEMA, "properties": {"score": {"type": "object", "properties": {}}}}
+    reply = ask(server, schema=SCHEMA)
+    assert 1 <= json.loads(reply.text)["score"] <= 10
+    assert reply.sent["response_format"]["json_schema"] == {"name": "answer", "strict": True, "schema": SCHEMA}
+    assert not ask(server, schema=loose).sent["response_format"]["json_schema"]["strict"]
+
+
+def test_objections_are_met_one_by_one_and_remembered_for_that_model(server, waits):
+    refuse(server, max_tokens=WRONG_CAP, temperature=NO_TEMPERATURE, response_format=NO_SCHEMA)
+    replies = [complete(f"acme/{name}", HELLO, schema=SCHEMA, temperature=0, max_tokens=50) for name in "aab"]
+    assert [reply.tries for reply in replies] == [4, 1, 4]
+    assert replies[1].sent == {"model": "a", "max_completion_tokens": 50}
+    assert waits == []
+
+
+def test_the_name_of_the_cap_is_swapped_only_once(server):
+    with pytest.raises(ModelError, match="after 2 tries"):
+        ask(server, *[WRONG_CAP] * 3, max_tokens=50)
+
+
+@pytest.mark.parametrize("refusal", [error(400), error(422), error(500, "Failed to compile the grammar.")])
+def test_a_refused_schema_falls_back_to_plain_text(server, refusal):
+    assert ask(server, refusal, schema=SCHEMA).sent == {"model": "bot"}
+
+
+def test_the_schema_survives_faults_that_were_not_about_it(server):
+    with pytest.raises(ModelError, match="too long"):
+        ask(server, *[error(400, "The prompt is too long.")] * 2, schema=SCHEMA)
+    assert "response_format" in ask(server, error(500), schema=SCHEMA).sent
+
+
+@pytest.mark.parametrize(
+    ("unsupported", "kept"),
+    [
+        ([], {"temperature", "response_format", "provider"}),
+        (["temperature"], {"response_format", "provider"}),
+        (["response_format"], {"temperature"}),
+    ],
+)
+def test_openrouter_loses_only_the_parameter_that_it_cannot_route(server, unsupported, kept):
+    refuse(server, **dict.fromkeys(unsupported, NO_ROUTE))
+    assert set(complete("openrouter/a/b", HELLO, schema=SCHEMA, temperature=0).sent) == {"model", *kept}
+    assert server.requests[0]["provider"] == {"require_parameters": True}
+
+
+@pytest.mark.parametrize("content", ["", None, "<think>First I should"])
+def test_a_cap_that_thinking_used_up_is_raised(server, content):
+    reply = ask(server, completion(content, finish_reason="length"), "Done.", max_tokens=100)
+    assert (reply.text, reply.sent["max_tokens"]) == ("Done.", 4096)
+
+
+@pytest.mark.parametrize(("cap", "caps_sent"), [(100, [100, 4096, 16384]), (None, [None])])
+def test_a_blank_is_never_returned_however_high_the_cap(server, cap, caps_sent):
+    with pytest.raises(ModelError, match="length cap"):
+        ask(server, *[completion("", finish_reason="length")] * 9, max_tokens=cap)
+    assert [request.get("max_tokens") for request in server.requests] == caps_sent
+
+
+def test_a_reply_that_was_cut_short_is_kept_and_marked(server):
+    reply = ask(server, completion("It began", finish_reason="length"), max_tokens=2)
+    assert (reply.text, reply.finish_reason, reply.tries) == ("It began", "length", 1)

@@ -1,0 +1,68 @@
+"""Connections, and the bounds on what a server may do."""
+
+import gzip
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+
+from conversations.llm import ModelError, complete
+from conversations.llm.transport import LARGEST_RESPONSE
+from tests.conversations.llm.stand_in import HELLO, ask
+from tests.model_server import ModelServer, Response, completion
+
+
+def test_each_thread_keeps_one_connection_and_they_run_at_once(server):
+    all_arrived = threading.Barrier(8, timeout=30)
+    server.respond = lambda body: (all_arrived.wait(), body["messages"][0]["content"])[1]
+    texts = [str(number) for number in range(24)]
+    with ThreadPoolExecutor(8) as pool:
+        echoes = list(pool.map(lambda text: complete("acme/bot", [{"role": "user", "content": text}]).text, texts))
+    assert (echoes, server.peak, len(server.connections)) == (texts, 8, 8)
+
+
+def test_a_redirect_is_not_followed(server):
+    with ModelServer() as elsewhere, pytest.raises(ModelError, match="redirects"):
+        ask(server, Response(307, {"Location": f"{elsewhere.url}/chat/completions"}))
+    assert (len(server.requests), elsewhere.requests) == (1, [])
+
+
+def test_a_cookie_is_not_carried_into_the_next_call(server):
+    ask(server, replace(completion("Hi."), headers={"Set-Cookie": "visitor=1"}))
+    ask(server)
+    assert server.headers[1]["Cookie"] is None
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_a_huge_response_is_given_up(server, compressed):
+    huge = b" " * (LARGEST_RESPONSE + 1)
+    with pytest.raises(ModelError, match="larger than 8 MB"):
+        ask(
+            server,
+            Response(200, {"Content-Encoding": "gzip"}, gzip.compress(huge)) if compressed else Response(body=huge),
+        )
+
+
+def test_a_silent_server_times_out(server, monkeypatch):
+    monkeypatch.setenv("VAIL_TIMEOUT_SECONDS", "0.1")
+    server.latency = 5
+    with pytest.raises(ModelError, match=r"after 8 tries: no answer came within 0\.1 seconds"):
+        ask(server)
+
+
+def test_a_server_that_is_down_is_named(server, monkeypatch):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{not_listening.getsockname()[1]}"
+        monkeypatch.setenv("VAIL_PROVIDER_ACME_URL", f"http://{address}/v1")
+        with pytest.raises(ModelError, match=f"after 8 tries: {address} could not be reached"):
+            complete("acme/bot", HELLO)
+
+
+def test_a_model_on_this_machine_is_not_reached_through_the_proxy(server, monkeypatch):
+    with ModelServer() as proxy, ThreadPoolExecutor(1) as new_thread:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        assert new_thread.submit(ask, server, "Direct.").result().text == "Direct."
+    assert proxy.connections == []
