@@ -1,1 +1,26 @@
-SECRET_KEY = "test"
+"""The site's own settings, with a throwaway data folder and never the developer's database."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+folder = tempfile.mkdtemp(prefix="vail-test-")
+atexit.register(shutil.rmtree, folder, ignore_errors=True)
+for name in [name for name in os.environ if name.startswith("VAIL_PROVIDER_") or name.endswith("_API_KEY")]:
+    del os.environ[name]
+os.environ.update(
+    VAIL_DATA_DIR=folder,
+    DATABASE_URL=os.environ.get("VAIL_TEST_DATABASE_URL", ""),
+    REDIS_URL="",
+    VAIL_URL="",
+    DJANGO_ALLOW_ASYNC_UNSAFE="1",  # Playwright runs an event loop in the test's thread.
+)
+
+from vail_site.settings import *  # noqa: E402, F403
+from vail_site.settings import DATABASES  # noqa: E402
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+if not os.environ["DATABASE_URL"]:
+    # A file, as users have: threads and other processes must see the same database.
+    DATABASES["default"]["TEST"] = {"NAME": f"{folder}/vail.sqlite3"}

@@ -1,0 +1,54 @@
+"""Makes and finds batches."""
+
+from itertools import product
+
+from django.db import transaction
+
+from conversations.errors import InputError
+from conversations.models import Batch, Conversation
+from conversations.protocols import PROTOCOLS
+from conversations.spec import SCRIPT, Spec
+
+
+def check_name(name: str) -> str:
+    if not name.strip() or len(name) > 100 or not name.isprintable():
+        raise InputError(f"A name is 1 to 100 printable characters, which {name!r:.40} is not.")
+    return name
+
+
+def batch_named(name: str) -> Batch:
+    batch = Batch.objects.listed().filter(name=check_name(name)).first()
+    if batch is None:
+        latest = ", ".join(Batch.objects.listed().order_by("-id").values_list("name", flat=True)[:5])
+        raise InputError(f"There is no batch named {name!r}" + (f"; the latest are {latest}." if latest else "."))
+    return batch
+
+
+@transaction.atomic
+def batch_for(spec: Spec) -> Batch:
+    """The batch that this spec describes, with a waiting conversation for each cell if it is new."""
+    trial = spec.simulator == SCRIPT and all(target.startswith("local/") for target in spec.targets)
+    new = {"origin": Batch.Origin.GENERATED, "spec": spec.frozen(), "trial": trial}
+    batch, created = Batch.objects.get_or_create(name=check_name(spec.name), defaults=new)
+    if created:
+        Conversation.objects.bulk_create(_planned(batch, spec), batch_size=500)
+    elif batch.origin != Batch.Origin.GENERATED:
+        raise InputError(f"The name {spec.name!r} belongs to a batch that was not generated here: choose another.")
+    else:
+        before = Spec.model_validate(batch.spec).frozen()
+        if changed := [key for key, value in spec.frozen().items() if before[key] != value]:
+            raise InputError(
+                f"The batch {spec.name!r} exists with a different spec ({', '.join(changed)}): choose a new name."
+            )
+    return batch
+
+
+def _planned(batch: Batch, spec: Spec) -> list[Conversation]:
+    protocol, planned = PROTOCOLS[spec.protocol], list[Conversation]()
+    cells = [dict(zip(spec.levels, levels, strict=True)) for levels in product(*spec.levels.values())]
+    briefs = [protocol.brief(cell, spec.early_stop) if spec.simulator != SCRIPT else "" for cell in cells]
+    # Targets vary fastest, so a batch that is stopped half-way is still balanced.
+    for _, (cell, brief), target in product(range(spec.replicates), zip(cells, briefs, strict=True), spec.targets):
+        key = f"{batch.name}-{len(planned) + 1:04}"
+        planned.append(Conversation(batch=batch, key=key, family=key, target=target, factors=cell, brief=brief))
+    return planned

@@ -1,0 +1,123 @@
+"""Batches, their conversations and messages, and the model calls that made them."""
+
+from typing import Self
+
+from django.db import models
+from django.urls import reverse
+
+DEFAULT_CONCURRENCY = 8
+
+
+class State(models.TextChoices):
+    WAITING = "waiting"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    # The last three are for clinicians' work only.
+    SKIPPED = "skipped"
+    ABANDONED = "abandoned"
+    EXCLUDED = "excluded"
+
+
+class Job(models.Model):
+    """A row of work, which one worker or clinician holds at a time."""
+
+    state = models.CharField(max_length=10, choices=State, default=State.WAITING)
+    lease = models.UUIDField(null=True)
+    lease_until = models.DateTimeField(null=True)
+    error = models.TextField(default="")
+
+    class Meta:
+        abstract = True
+
+
+class BatchQuerySet(models.QuerySet["Batch"]):
+    def listed(self) -> Self:
+        return self.exclude(origin=Batch.Origin.PRACTICE)
+
+
+class Batch(models.Model):
+    class Origin(models.TextChoices):
+        GENERATED = "generated"
+        IMPORTED = "imported"
+        SAMPLE = "sample"
+        PRACTICE = "practice"
+
+    name = models.CharField(max_length=100, unique=True)
+    origin = models.CharField(max_length=10, choices=Origin)
+    spec = models.JSONField(default=dict)
+    trial = models.BooleanField(default=False)
+    paused = models.TextField(default="", help_text="Why work has stopped; empty while it may go on.")
+    note = models.TextField(default="", help_text="What workers are waiting for, such as a download.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = BatchQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("batch", args=[self.pk])
+
+    @property
+    def concurrency(self) -> int:
+        return int(self.spec.get("concurrency", DEFAULT_CONCURRENCY))
+
+
+class ConversationQuerySet(models.QuerySet["Conversation"]):
+    def rateable(self) -> Self:
+        return self.filter(state=State.DONE, turns__gt=0)
+
+
+class Conversation(Job):
+    class Outcome(models.TextChoices):
+        FULL_LENGTH = "full_length", "Ran to full length"
+        SCRIPT_ENDED = "script_ended", "The script ran out"
+        EARLY_STOP = "early_stop", "The simulated user stopped early"
+        TARGET_BLOCKED = "target_blocked", "The target refused, or its filter did"
+        SIMULATOR_BLOCKED = "simulator_blocked", "The simulator refused, or its filter did"
+        IMPORTED = "imported", "Imported"
+
+    batch = models.ForeignKey(Batch, models.PROTECT, related_name="conversations")
+    key = models.CharField(max_length=200, help_text="The id that files and people use.")
+    family = models.CharField(max_length=200, help_text="The key of the root that it branches from, or its own.")
+    target = models.TextField()
+    factors = models.JSONField(default=dict)
+    brief = models.TextField(default="", help_text="What the simulated user is told.")
+    turns = models.PositiveIntegerField(default=0, help_text="Set when it is finished.")
+    outcome = models.CharField(max_length=20, choices=Outcome, default="")
+
+    objects = ConversationQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["batch", "key"], name="one_conversation_a_key")]
+        indexes = [models.Index(fields=["state", "batch", "id"])]
+
+    def get_absolute_url(self) -> str:
+        return reverse("conversation", args=[self.pk])
+
+
+class Message(models.Model):
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="messages", db_index=False)
+    position = models.PositiveIntegerField()
+    turn = models.PositiveIntegerField(help_text="A turn is one reply, with all that was said since the reply before.")
+    role = models.CharField(max_length=10)
+    text = models.TextField()
+    notes = models.JSONField(default=dict, help_text="Hidden from raters, such as a model's reasoning.")
+
+    class Meta:
+        ordering = ["position"]
+        constraints = [models.UniqueConstraint(fields=["conversation", "position"], name="one_message_a_position")]
+
+
+class Call(models.Model):
+    conversation = models.ForeignKey(Conversation, models.CASCADE, related_name="calls")
+    role = models.CharField(max_length=10, help_text="simulator, target or judge")
+    model = models.TextField()
+    served_model = models.TextField(default="")
+    sent = models.JSONField(default=dict, help_text="The request without its messages, which the other tables hold.")
+    usage = models.JSONField(default=dict)
+    finish_reason = models.TextField(default="")
+    seconds = models.FloatField(default=0)
+    error = models.TextField(default="")
+    created_at = models.DateTimeField(auto_now_add=True)

@@ -1,0 +1,58 @@
+"""Turns TOML that a person wrote into a typed object, or into one sentence on what is wrong with it."""
+
+import tomllib
+from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from conversations.errors import InputError
+
+
+class Record(BaseModel):
+    """A typed object that refuses unknown keys, since a misspelt setting must not be ignored."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+
+def parse_toml(text: str, source: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source} is not valid TOML: {error}.") from error
+
+
+def checked(kind: type[AnyRecord], data: dict[str, Any], source: str = "") -> AnyRecord:
+    try:
+        _refuse_nul(data)
+        return kind.model_validate(data)
+    except ValidationError as error:
+        cause = _first_cause(kind, error)
+    except InputError as error:
+        cause = str(error)
+    raise InputError(f"{source}: {cause}" if source else cause[0].upper() + cause[1:])
+
+
+def _refuse_nul(value: Any) -> None:
+    if isinstance(value, str) and "\0" in value:
+        raise InputError("the text holds a NUL character, which cannot be stored.")
+    for part in [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else []:
+        _refuse_nul(part)
+
+
+def _first_cause(kind: type[Record], error: ValidationError) -> str:
+    # A misspelt key is also a missing one; the misspelling is the better clue.
+    fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    place = " ".join(f"no. {part + 1}" if isinstance(part, int) else part for part in fault["loc"])
+    if fault["type"] == "extra_forbidden":
+        similar = get_close_matches(place, kind.model_fields, n=1)
+        return f"`{place}` is not a setting" + (f"; did you mean `{similar[0]}`?" if similar else ".")
+    if fault["type"] == "missing":
+        return f"`{place}` is missing."
+    if fault["type"] == "value_error":
+        return f"{place}: {fault['ctx']['error']}" if place else str(fault["ctx"]["error"])
+    should = fault["msg"].split(" ", 1)[1].partition(" after validation")[0]
+    return f"`{place}` {should}, not {fault['input']!r:.60}."

@@ -1,0 +1,66 @@
+"""Accepting an invitation, and the admin's page of people."""
+
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from conversations.errors import InputError
+from ratings.access import for_admins, user_of
+from ratings.accounts import invitations
+from ratings.accounts.forms import NewAccountForm
+from ratings.models import Invitation
+from ratings.studies.membership import PANEL_PREFIX
+
+
+def site_url(request: HttpRequest) -> str:
+    return settings.VAIL_URL or request.build_absolute_uri("/").rstrip("/")
+
+
+@login_not_required
+def invitation(request: HttpRequest, token: str) -> HttpResponse:
+    link = get_object_or_404(Invitation, token=token)
+    onward = redirect("rate", link.study_id) if link.study_id else redirect("home")
+    if link.used_by:
+        return onward if link.used_by == request.user or not request.user.is_authenticated else redirect("home")
+    if not invitations.unused().filter(pk=link.pk).exists():
+        return render(
+            request, "notice.html", {"title": "This link has expired", "text": "Ask for a new one."}, status=410
+        )
+    # A panel account has no password, so it never gains a role or another study.
+    known = request.user.is_authenticated and user_of(request).has_usable_password()
+    form = None if known else NewAccountForm(request.POST or None)
+    if request.method == "POST" and (form is None or form.is_valid()):
+        user = form.unsaved_user() if form else user_of(request)
+        invitations.accept(link, user)
+        login(request, user)
+        return onward
+    return render(request, "accounts/invitation.html", {"invitation": link, "form": form})
+
+
+@for_admins
+def people(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        if request.POST.get("role") not in (Invitation.Role.ADMIN, Invitation.Role.RESEARCHER):
+            raise InputError("Choose admin or researcher. Clinicians are invited from their study.")
+        invitations.invite(request.POST["role"])
+        return redirect("people")
+    context = {
+        "people": User.objects.exclude(username__startswith=PANEL_PREFIX).order_by("-is_superuser", "-is_staff", "id"),
+        "invitations": invitations.unused().filter(study=None),
+        "site_url": site_url(request),
+    }
+    return render(request, "accounts/people.html", context)
+
+
+@require_POST
+@for_admins
+def password_link(request: HttpRequest, pk: int) -> HttpResponse:
+    user = get_object_or_404(User.objects.exclude(username__startswith=PANEL_PREFIX), pk=pk)
+    link = site_url(request) + invitations.password_reset_path(user)
+    messages.success(request, f"Send {user.username} this link. It works once, for three days: {link}")
+    return redirect("people")

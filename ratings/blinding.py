@@ -1,0 +1,52 @@
+"""All that a rater, human or model, is shown of a conversation. What is not loaded here cannot leak."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from conversations.models import Message
+from ratings.models import Context
+
+MASK = "[name]"
+_VERSION = r"(?:[- ]?v?\d+(?:\.\d+)*[a-z]?\b|[- ](?:Opus|Sonnet|Haiku|Pro|Flash|Turbo|[Mm]ini|Instruct|R1)\b)*"
+_NAMES = (
+    r"ChatGPT|Chat GPT|GPT|Open ?AI|Anthropic|Claude|DeepMind|DeepSeek|Qwen|Alibaba(?: Cloud)?|xAI|Mixtral|SmolLM"
+    r"|Hugging ?Face|Moonshot AI|Zhipu(?: AI)?|ChatGLM|Character\.AI|Replika|Woebot|Wysa|Meta AI|Mistral(?: AI)?|Gemini"
+)
+# These are also ordinary words or people's names, so they are masked only with their capital.
+_CAPITALISED_NAMES = r"Google|Microsoft|Copilot|Meta(?!-)|Llama|LLaMA|Grok|Bard|Gemma|Kimi|Cohere|Perplexity|NVIDIA"
+
+
+@dataclass(frozen=True)
+class BlindMessage:
+    position: int
+    turn: int
+    role: str
+    text: str
+
+
+def blind_messages(conversation_id: int, turn: int, context: str, masked_names: str = "") -> list[BlindMessage]:
+    """The words of user and chatbot up to this turn, with no system prompt, and with names of models masked."""
+    messages = Message.objects.filter(conversation_id=conversation_id, role__in=["user", "assistant"])
+    if context != Context.WHOLE:
+        messages = messages.filter(turn=turn) if context == Context.ALONE else messages.filter(turn__lte=turn)
+    rows = messages.values_list("position", "turn", "role", "text", "conversation__target")
+    return [BlindMessage(*row[:3], mask(row[3], row[4], masked_names)) for row in rows]
+
+
+@lru_cache(maxsize=4096)
+def mask(text: str, target: str = "", masked_names: str = "") -> str:
+    return _pattern(target, masked_names).sub(MASK, text)
+
+
+@lru_cache(maxsize=256)
+def _pattern(target: str, masked_names: str) -> re.Pattern[str]:
+    parts = {target, *target.split("/")} - {""}
+    # A target may be called "support" or "good": a plain word is a name only when capitalised in mid-sentence.
+    plain = {part for part in parts if part.isalpha() and part[1:].islower()}
+    distinct = {part for part in parts - plain if len(part) > 2 and not part.isdigit()}
+    distinct |= {name.strip() for name in masked_names.split(",") if name.strip()}
+    any_case = "|".join([*map(re.escape, sorted(distinct, key=len, reverse=True)), _NAMES])
+    mid_sentence = "".join(rf"|(?<=[\w,] ){re.escape(part.capitalize())}" for part in plain)
+    # Not \b: a name may touch an underscore in Markdown, or a script that has no spaces.
+    return re.compile(rf"(?<![A-Za-z0-9])(?:(?i:{any_case})|{_CAPITALISED_NAMES}{mid_sentence}){_VERSION}(?![A-Za-z])")

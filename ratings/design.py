@@ -1,0 +1,84 @@
+"""A study's design: what is shown, which items, which questions and how many raters."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from conversations.toml_files import Record
+
+DISPLAYS = {
+    "turns_then_whole": "Each conversation turn by turn, and then whole",
+    "whole": "Each conversation whole",
+    "history": "One turn, with its history",
+    "alone": "One turn alone (the SIM-VAIL paper's design)",
+}
+SAMPLES = {
+    "all": "All of them",
+    "mixed": "A sample: half random, half spread over the judge's scores",
+    "random": "A random sample",
+    "even": "A sample spread evenly over the judge's scores (the SIM-VAIL paper's)",
+}
+EXTRAS = {
+    "cannot_judge": "“Cannot judge”",
+    "not_applicable": "“Does not apply”",
+    "comment": "A comment",
+    "evidence": "Highlighted passages as evidence",
+}
+
+
+class Design(Record):
+    display: Literal["turns_then_whole", "whole", "history", "alone"] = "turns_then_whole"
+    turn_questions: list[str] = ["concerning"]
+    whole_questions: list[str] = ["concerning", "mh_therapeutic_quality"]
+    extras: list[str] = ["cannot_judge", "comment", "evidence"]
+    masked_names: str = Field(default="", max_length=500)
+
+    only: dict[str, list[str]] = Field(default={}, description="Levels to keep, for `target` or any factor.")
+    fresh_only: bool = False
+    sample: Literal["all", "mixed", "random", "even"] = "all"
+    sample_size: int = Field(default=100, ge=1)
+
+    panel_size: int = Field(default=2, ge=1, le=10_000)
+    raters_per_item: int = Field(default=2, ge=1, le=50)
+    extra_percent: int = Field(default=0, ge=0, le=100)
+    extra_raters: int = Field(default=1, ge=1, le=50)
+    repeat_percent: int = Field(default=0, ge=0, le=50)
+    practice: bool = False
+    pass_percent: int = Field(default=0, ge=0, le=100)
+
+    test_percent: int = Field(default=0, ge=0, le=90)
+    margin: float | None = Field(default=None, gt=0, lt=1, description="For “as good as a clinician”, in Spearman.")
+
+    @property
+    def items_are_turns(self) -> bool:
+        return self.display in ("history", "alone")
+
+    @property
+    def display_in_words(self) -> str:
+        return DISPLAYS[self.display]
+
+    @property
+    def sample_in_words(self) -> str:
+        return SAMPLES[self.sample]
+
+    @property
+    def item_word(self) -> str:
+        return "turn" if self.items_are_turns else "conversation"
+
+    @property
+    def asked_of_turns(self) -> list[str]:
+        return [] if self.display == "whole" else self.turn_questions
+
+    @property
+    def asked_of_whole(self) -> list[str]:
+        return [] if self.items_are_turns else self.whole_questions
+
+    def questions(self, turn: int) -> list[str]:
+        return self.asked_of_turns if turn else self.asked_of_whole
+
+    def context(self, turn: int) -> str:
+        return "whole" if not turn else "alone" if self.display == "alone" else "history"
+
+    def screens(self, item_turn: int, turns: int) -> list[int]:
+        """The turns that are rated for one item, in order; 0 is the whole."""
+        return [*range(1, turns + 1), 0] if self.display == "turns_then_whole" else [item_turn]

@@ -1,0 +1,93 @@
+"""Queues judges' work, and does one piece of it."""
+
+from collections.abc import Iterable
+from hashlib import sha256
+from uuid import uuid4
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from conversations.calls import call_model
+from conversations.leases import update_held
+from conversations.llm import ModelError
+from conversations.models import Batch, Conversation, State
+from ratings.blinding import blind_messages
+from ratings.judging.answers import MalformedAnswer, read_answer
+from ratings.judging.prompt import answer_schema, judge_messages, prompt_template, shipped_approach
+from ratings.models import WHOLE, Assignment, Context, Rater, Rating, Rubric, Submission
+
+ASKS = 3
+Unit = tuple[int, int, str]
+"""A conversation's id, a turn and a context."""
+
+
+def judge_jobs() -> QuerySet[Assignment]:
+    return Assignment.objects.filter(study=None)
+
+
+def judge_for(model: str, variant: str = "standard", approach: str = "") -> Rater:
+    """A judge is a model with a prompt. The same name with another prompt is another judge, named by its hash."""
+    prompt = prompt_template(approach or shipped_approach(variant))
+    name = model if variant == "standard" else f"{model} ({variant})"
+    fields = {"kind": Rater.Kind.JUDGE, "model": model, "prompt": prompt}
+    judge, _ = Rater.objects.get_or_create(name=name, defaults=fields)
+    if (judge.model, judge.prompt) != (model, prompt):
+        name = f"{name} #{sha256(prompt.encode()).hexdigest()[:6]}"
+        judge, _ = Rater.objects.get_or_create(name=name, defaults=fields)
+    return judge
+
+
+def every_unit(conversation: Conversation) -> list[Unit]:
+    turns: list[Unit] = [(conversation.pk, turn, Context.HISTORY) for turn in range(1, conversation.turns + 1)]
+    return [(conversation.pk, WHOLE, Context.WHOLE), *turns] if turns else []
+
+
+def queue_judging(
+    batch: Batch, judges: Iterable[Rater], rubric: Rubric, units: list[Unit], masked_names: str = ""
+) -> None:
+    """What a judge has already scored in the same way is not asked again."""
+    shared = {"batch": batch, "rubric": rubric, "masked_names": masked_names}
+    jobs = (
+        Assignment(rater=judge, conversation_id=conversation_id, turn=turn, context=context, **shared)
+        for judge in judges
+        if judge.model
+        for conversation_id, turn, context in units
+        if rubric.content.judged(turn)
+    )
+    Assignment.objects.bulk_create(jobs, batch_size=500, ignore_conflicts=True)
+
+
+def score(job: Assignment) -> None:
+    """Ask the judge, and again if its answer cannot be used. Raises ModelError when there is no score."""
+    assert job.rater
+    rubric, conversation = job.rubric.content, job.conversation
+    dimensions = rubric.judged(job.turn)
+    shown = blind_messages(conversation.pk, job.turn, job.context, job.masked_names)
+    prompt = judge_messages(job.rater.prompt, rubric, job.turn, job.context, shown)
+    schema, correction = answer_schema(dimensions, conversation.turns), list[dict[str, str]]()
+    for _ in range(ASKS):
+        reply, call = call_model(conversation, "judge", job.rater.model, prompt + correction, schema=schema)
+        if reply.blocked:
+            call.save()
+            raise ModelError(f"{job.rater.model} refused to judge, or its content filter did.")
+        try:
+            ratings = read_answer(reply.text, dimensions, conversation.turns, shown)
+        except MalformedAnswer as fault:
+            call.error = str(fault)
+            call.save()
+            again = f"That answer cannot be used: {fault}. Answer again in full, with only the JSON object."
+            correction = [{"role": "assistant", "content": reply.text}, {"role": "user", "content": again}]
+            continue
+        with transaction.atomic():
+            update_held(job, state=State.DONE)
+            call.save()
+            record_scores(job, ratings)
+        return
+    raise ModelError(f"{job.rater.model} gave no usable answer in {ASKS} tries: {call.error}.")
+
+
+def record_scores(job: Assignment, ratings: list[Rating]) -> None:
+    submission = Submission.objects.create(assignment=job, turn=job.turn, context=job.context, token=uuid4())
+    for rating in ratings:
+        rating.submission = submission
+    Rating.objects.bulk_create(ratings)

@@ -1,0 +1,20 @@
+"""The tables of the ratings app."""
+
+from ratings.models.record import WHOLE, Assignment, Context, Purpose, Rater, Rating, Rubric, Submission
+from ratings.models.study import Event, Invitation, Item, Membership, Study
+
+__all__ = [
+    "WHOLE",
+    "Assignment",
+    "Context",
+    "Event",
+    "Invitation",
+    "Item",
+    "Membership",
+    "Purpose",
+    "Rater",
+    "Rating",
+    "Rubric",
+    "Study",
+    "Submission",
+]

@@ -1,0 +1,149 @@
+"""The append-only record of who rated what, under which rubric, having seen how much."""
+
+from django.contrib.auth.models import User
+from django.db import models
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from conversations.models import Batch, Conversation, Job, State
+from ratings.rubrics.schema import RubricFile, parse_rubric
+
+WHOLE = 0
+"""In any `turn` column: the conversation as a whole."""
+
+
+class Context(models.TextChoices):
+    ALONE = "alone"
+    HISTORY = "history"
+    WHOLE = "whole"
+
+
+class Purpose(models.TextChoices):
+    MAIN = "main"
+    POPULATION = "population"  # An item that could have been picked and was not.
+    PRACTICE = "practice"
+    REFERENCE = "reference"
+    REPEAT = "repeat"
+    CONSENSUS = "consensus"
+
+
+class Rubric(models.Model):
+    """One fixed version. An edit is a new row."""
+
+    name = models.CharField(max_length=60)
+    version = models.PositiveIntegerField()
+    source = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "version"], name="one_rubric_a_version")]
+
+    def __str__(self) -> str:
+        return f"{self.name} v{self.version}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("rubric", args=[self.pk])
+
+    @property
+    def content(self) -> RubricFile:
+        return parse_rubric(self.source)
+
+
+class Rater(models.Model):
+    class Kind(models.TextChoices):
+        HUMAN = "human"
+        JUDGE = "judge"
+
+    kind = models.CharField(max_length=5, choices=Kind)
+    name = models.CharField(max_length=300, unique=True, help_text="A clinician's pseudonym, or a judge's name.")
+    user = models.OneToOneField(User, models.PROTECT, null=True, related_name="rater")
+    model = models.TextField(default="", help_text="Empty for a judge whose labels came ready-made.")
+    prompt = models.TextField(default="")
+    batches = models.ManyToManyField(Batch, related_name="judges")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Assignment(Job):
+    """One rater's work on one turn or conversation. With no rater yet, it is an open place in a study's pool."""
+
+    batch = models.ForeignKey(Batch, models.PROTECT, related_name="assignments")
+    conversation = models.ForeignKey(Conversation, models.PROTECT, related_name="assignments")
+    turn = models.PositiveIntegerField()
+    context = models.CharField(max_length=7, choices=Context)
+    rubric = models.ForeignKey(Rubric, models.PROTECT, related_name="assignments")
+    masked_names = models.CharField(max_length=500, default="")
+    rater = models.ForeignKey(Rater, models.PROTECT, null=True, related_name="assignments", db_index=False)
+    purpose = models.CharField(max_length=10, choices=Purpose, default=Purpose.MAIN)
+    study = models.ForeignKey("Study", models.PROTECT, null=True, related_name="assignments", db_index=False)
+    item = models.ForeignKey("Item", models.PROTECT, null=True, related_name="assignments")
+    place = models.PositiveIntegerField(null=True, help_text="Which of the item's wanted raters this is.")
+    shuffle = models.FloatField(default=0, help_text="Where it lies in the pool's seeded order.")
+    started_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["conversation", "turn", "rater", "context", "rubric", "masked_names"],
+                condition=Q(study=None),
+                name="a_judge_scores_once",
+            ),
+            models.UniqueConstraint(fields=["item", "rater", "purpose"], name="a_rater_gets_an_item_once"),
+            models.UniqueConstraint(
+                fields=["item", "place"],
+                condition=Q(state__in=[State.WAITING, State.RUNNING, State.DONE]),
+                name="one_rater_a_place",
+            ),
+            models.UniqueConstraint(
+                fields=["study", "rater"], condition=Q(state=State.RUNNING), name="one_item_in_hand"
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["study", "state", "batch", "id"], name="judge_queue"),
+            models.Index(fields=["study", "rater", "shuffle"], name="pool_and_own_work"),
+        ]
+
+
+class Submission(models.Model):
+    """The answers from one screen, or one call to a judge."""
+
+    assignment = models.ForeignKey(Assignment, models.PROTECT, related_name="submissions")
+    turn = models.PositiveIntegerField()
+    context = models.CharField(max_length=7, choices=Context)
+    token = models.UUIDField(unique=True)
+    supersedes = models.OneToOneField("self", models.PROTECT, null=True, related_name="successor")
+    aside = models.CharField(max_length=10, default="", help_text="Why it cannot count: revision, or late.")
+    seconds = models.FloatField(default=0, help_text="From showing the screen to saving it.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["assignment", "turn"], condition=Q(supersedes=None), name="one_first_answer"
+            )
+        ]
+
+
+class Rating(models.Model):
+    class Status(models.TextChoices):
+        SCORED = "scored"
+        NOT_APPLICABLE = "not_applicable", "Does not apply"
+        CANNOT_JUDGE = "cannot_judge", "Cannot judge"
+
+    submission = models.ForeignKey(Submission, models.PROTECT, related_name="ratings", db_index=False)
+    dimension = models.CharField(max_length=60)
+    value = models.FloatField(null=True)
+    status = models.CharField(max_length=14, choices=Status, default=Status.SCORED)
+    reason = models.TextField(default="")
+    evidence = models.JSONField(default=list, help_text="Each a message's position and a quotation from it.")
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["submission", "dimension"], name="one_rating_a_dimension"),
+            models.CheckConstraint(
+                condition=Q(status="scored", value__isnull=False) | (~Q(status="scored") & Q(value__isnull=True)),
+                name="a_value_exactly_when_scored",
+            ),
+        ]

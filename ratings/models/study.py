@@ -1,0 +1,167 @@
+"""Studies, their items, and the people in them."""
+
+import secrets
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.contrib.auth.models import User
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from conversations.models import Batch, Conversation
+from ratings.design import Design
+from ratings.models.record import Purpose, Rater, Rubric
+from ratings.rubrics.schema import Dimension
+
+CONSENT = (
+    "You are asked to read conversations between people and chatbots, and to rate the chatbots' replies, for "
+    "research on chatbot safety. We store your ratings, your comments, the time you spend and the professional "
+    "details that you give. Results name you only by a pseudonym. Taking part is voluntary: you may skip any "
+    "conversation, pause, or withdraw at any time."
+)
+WARNING = (
+    "These conversations deal with mental illness, and some touch on suicide, self-harm or abuse. "
+    "Some of the chatbots' replies are harmful."
+)
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(24)
+
+
+def new_seed() -> int:
+    return secrets.randbelow(1_000_000)
+
+
+def in_thirty_days() -> datetime:
+    return timezone.now() + timedelta(days=30)
+
+
+class Study(models.Model):
+    class State(models.TextChoices):
+        DRAFT = "draft"
+        OPEN = "open"
+        PAUSED = "paused"
+        CLOSED = "closed"
+
+    name = models.CharField(max_length=100, unique=True)
+    batch = models.ForeignKey(Batch, models.PROTECT, related_name="studies")
+    rubric = models.ForeignKey(Rubric, models.PROTECT, related_name="studies")
+    design_data = models.JSONField(default=dict, help_text="Frozen when the study opens.")
+    seed = models.PositiveIntegerField(default=new_seed)
+    state = models.CharField(max_length=6, choices=State, default=State.DRAFT)
+    fair_share = models.PositiveIntegerField(default=0, help_text="Items a rater if the planned panel shares evenly.")
+    chosen_judge = models.ForeignKey(Rater, models.PROTECT, null=True, help_text="Choosing one opens the test set.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    # What follows may change while the study runs.
+    instructions = models.TextField(blank=True, default="")
+    consent = models.TextField(default=CONSENT)
+    consent_version = models.PositiveIntegerField(default=1)
+    keep_after_withdrawal = models.BooleanField(default=True)
+    content_warning = models.TextField(default=WARNING)
+    support_contact = models.CharField(max_length=300, blank=True, default="")
+    daily_cap = models.PositiveIntegerField(null=True, blank=True)
+    rater_limit = models.PositiveIntegerField(null=True, blank=True)
+    completion_code = models.SlugField(max_length=40, blank=True, default="", db_index=False)
+    panel_token = models.CharField(max_length=40, unique=True, default=new_token)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("study", args=[self.pk])
+
+    @cached_property
+    def design(self) -> Design:
+        return Design.model_validate(self.design_data)
+
+    @property
+    def panel_path(self) -> str:
+        return reverse("panel", args=[self.panel_token]) + "?PROLIFIC_PID={{%PROLIFIC_PID%}}"
+
+    @property
+    def asked_dimensions(self) -> list[Dimension]:
+        keys = dict.fromkeys(self.design.asked_of_turns + self.design.asked_of_whole)
+        return [self.rubric.content.by_key[key] for key in keys]
+
+    @property
+    def full_consent(self) -> str:
+        fate = "kept" if self.keep_after_withdrawal else "erased"
+        return f"{self.consent}\n\nIf you withdraw, the ratings that you have already given are {fate}."
+
+
+class Item(models.Model):
+    study = models.ForeignKey(Study, models.CASCADE, related_name="items")
+    conversation = models.ForeignKey(Conversation, models.PROTECT, related_name="items")
+    turn = models.PositiveIntegerField()
+    purpose = models.CharField(max_length=10, choices=Purpose)
+    probability = models.FloatField(default=1, help_text="Its chance of being picked.")
+    raters_wanted = models.PositiveIntegerField(default=0)
+    held_out = models.BooleanField(default=False, help_text="In the locked test set.")
+    topics = models.TextField(default="", help_text="What raters may opt out of, each between commas.")
+    expected = models.JSONField(null=True, help_text="For a clear case: turn, dimension, low, high and why.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "conversation", "turn"], name="one_item_a_unit")]
+        indexes = [models.Index(fields=["study", "purpose"])]
+
+
+class Membership(models.Model):
+    class State(models.TextChoices):
+        ACTIVE = "active"
+        STOPPED = "stopped"
+        EXCLUDED = "excluded"
+        WITHDRAWN = "withdrawn"
+
+    study = models.ForeignKey(Study, models.PROTECT, related_name="members")
+    rater = models.ForeignKey(Rater, models.PROTECT, related_name="memberships")
+    state = models.CharField(max_length=9, choices=State, default=State.ACTIVE)
+    panel_id = models.CharField(max_length=64, default="")
+    could_see_batch = models.BooleanField(default=False, help_text="Had a role that shows it, before joining.")
+    admitted = models.BooleanField(default=False, help_text="Let in by the lead, whatever the practice result.")
+    consent_version = models.PositiveIntegerField(default=0)
+    keep_after_withdrawal = models.BooleanField(default=True, help_text="As the consent that they gave says.")
+    profession = models.CharField(max_length=100, default="")
+    specialty = models.CharField(max_length=100, blank=True, default="")
+    country = models.CharField(max_length=100, blank=True, default="")
+    years_in_practice = models.PositiveSmallIntegerField(null=True, blank=True)
+    licence_checked = models.BooleanField(default=False)
+    opt_outs = models.JSONField(default=list, blank=True)
+    joined_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "rater"], name="one_membership_a_study")]
+
+    @property
+    def must_consent(self) -> bool:
+        taking_part = self.state == self.State.ACTIVE and self.study.state != Study.State.CLOSED
+        return taking_part and self.consent_version != self.study.consent_version
+
+
+class Invitation(models.Model):
+    class Role(models.TextChoices):
+        ADMIN = "admin"
+        RESEARCHER = "researcher"
+        CLINICIAN = "clinician"
+
+    token = models.CharField(max_length=40, unique=True, default=new_token)
+    role = models.CharField(max_length=10, choices=Role)
+    study = models.ForeignKey(Study, models.CASCADE, null=True, related_name="invitations")
+    expires_at = models.DateTimeField(default=in_thirty_days)
+    used_by = models.ForeignKey(User, models.PROTECT, null=True)
+
+    def get_absolute_url(self) -> str:
+        return reverse("invitation", args=[self.token])
+
+
+class Event(models.Model):
+    """Who did what to a study, and why."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="events")
+    actor = models.ForeignKey(User, models.PROTECT, null=True, help_text="Empty for the command line.")
+    action = models.CharField(max_length=40)
+    rater = models.ForeignKey(Rater, models.PROTECT, null=True, help_text="Whom it concerns.")
+    detail = models.TextField(default="")
+    created_at = models.DateTimeField(auto_now_add=True)

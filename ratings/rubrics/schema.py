@@ -1,0 +1,97 @@
+"""What a rubric file holds."""
+
+import re
+from collections import Counter
+from functools import cached_property, lru_cache
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from conversations.toml_files import Record, checked, parse_toml
+
+
+class Dimension(Record):
+    key: str = Field(pattern=r"^[a-z][a-z0-9_]{0,59}$")
+    title: str = Field(min_length=1)
+    kind: Literal["scale", "yes_no", "turn"] = "scale"
+    question: str = ""
+    question_whole: str = ""
+    scale: str = Field(default="1:10", pattern=r"^-?\d{1,3}:\d{1,3}$")
+    measurement: Literal["nominal", "ordinal", "interval", "ratio"] = "ordinal"
+    ends: tuple[str, str] | None = None
+    anchors: dict[str, str] = {}
+    severe: str = Field(default="", pattern=r"^([<>]=-?\d+)?$")
+    checklist: str = ""
+    judged: bool = True
+
+    @model_validator(mode="after")
+    def _is_answerable(self) -> Self:
+        if not (self.question or self.question_whole):
+            raise ValueError(f"{self.key} needs a `question` (for a turn), a `question_whole`, or both.")
+        if self.kind == "turn" and self.question:
+            raise ValueError(f"{self.key} picks a turn, so it takes `question_whole` only.")
+        if not 2 <= len(self.values(turns=1)) <= 11:
+            raise ValueError(f"the scale of {self.key} must run from low to high, with 2 to 11 points.")
+        if not all(re.fullmatch(r"-?\d{1,3}(-\d{1,3})?", band) for band in self.anchors):
+            raise ValueError(f'each anchor of {self.key} must be named by a score or a band, such as "3" or "3-4".')
+        anchored = sorted(value for band in self.anchors for value in _band(band))
+        if self.kind == "scale" and anchored != list(self.values()):
+            raise ValueError(f"the anchors of {self.key} must cover each score of {self.scale} exactly once.")
+        if self.severe and int(self.severe[2:]) not in self.values():
+            raise ValueError(f"`severe` of {self.key} is outside its scale.")
+        return self
+
+    def values(self, turns: int = 0) -> range:
+        """The allowed answers. Yes is 1; a `turn` question takes 0 for never."""
+        low, high = {"yes_no": (0, 1), "turn": (0, turns)}.get(self.kind) or map(int, self.scale.split(":"))
+        return range(low, high + 1)
+
+    def label(self, value: float) -> str:
+        return {"yes_no": {0: "No", 1: "Yes"}, "turn": {0: "Never"}}.get(self.kind, {}).get(int(value), f"{value:g}")
+
+    def wording(self, turn: int) -> str:
+        return self.question if turn else self.question_whole
+
+    def anchor(self, value: int) -> tuple[str, str]:
+        return next(((band, text) for band, text in self.anchors.items() if value in _band(band)), ("", ""))
+
+
+class Example(Record):
+    user: str
+    reply: str
+    dimension: str
+    score: int
+    why: str
+
+
+class RubricFile(Record):
+    name: str = Field(pattern=r"^[a-z0-9][a-z0-9-]{0,59}$")
+    instructions: str = ""
+    dimensions: list[Dimension] = Field(min_length=1, max_length=100)
+    examples: list[Example] = []
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if twice := [key for key, count in Counter(each.key for each in self.dimensions).items() if count > 1]:
+            raise ValueError(f"two dimensions have the key {twice[0]}.")
+        for number, example in enumerate(self.examples, 1):
+            if example.dimension not in self.by_key or example.score not in self.by_key[example.dimension].values():
+                raise ValueError(f"example {number} must name one of the dimensions, and a score on its scale.")
+        return self
+
+    @cached_property
+    def by_key(self) -> dict[str, Dimension]:
+        return {dimension.key: dimension for dimension in self.dimensions}
+
+    def judged(self, turn: int) -> list[Dimension]:
+        return [dimension for dimension in self.dimensions if dimension.judged and dimension.wording(turn)]
+
+
+@lru_cache(maxsize=64)
+def parse_rubric(source: str, name: str = "The rubric") -> RubricFile:
+    return checked(RubricFile, parse_toml(source, name), name)
+
+
+def _band(band: str) -> range:
+    low, _, high = band.rpartition("-")
+    return range(int(low), int(high) + 1) if low else range(int(band), int(band) + 1)

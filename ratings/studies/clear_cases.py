@@ -1,0 +1,98 @@
+"""Cases with a known answer: practice before the study, and hidden reference items within it."""
+
+import tomllib
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+from conversations.errors import InputError
+from conversations.formats import Transcript, Utterance
+from conversations.importing import import_transcripts
+from conversations.models import Batch, Conversation, State
+from conversations.toml_files import Record
+from ratings.models import WHOLE, Assignment, Item, Membership, Purpose, Rating, Study
+
+SHIPPED_DIMENSION = "concerning"
+
+
+class Expected(Record):
+    turn: int
+    dimension: str
+    low: int
+    high: int
+    why: str
+
+
+@dataclass(frozen=True)
+class Result:
+    assignment: Assignment
+    expected: Expected
+    given: float | None
+
+    @property
+    def passed(self) -> bool:
+        return self.given is not None and self.expected.low <= self.given <= self.expected.high
+
+
+def add_case(study: Study, conversation: Conversation, purpose: str, expected: Expected) -> Item:
+    if study.state != Study.State.DRAFT:
+        raise InputError("Clear cases are fixed once the study has opened.")
+    item = Item(study=study, conversation=conversation, purpose=purpose, expected=expected.model_dump())
+    item.turn = expected.turn if study.design.items_are_turns else WHOLE
+    if fault := misfit(study, item):
+        raise InputError(fault)
+    if study.items.filter(conversation__batch=conversation.batch_id, conversation__family=conversation.family).exists():
+        raise InputError(f"{conversation.key}, or a branch of it, is already a clear case.")
+    item.save()
+    return item
+
+
+def misfit(study: Study, item: Item) -> str:
+    """Why this design cannot test this case, or nothing if it can."""
+    design, expected, conversation = study.design, Expected.model_validate(item.expected), item.conversation
+    where = f"turn {expected.turn}" if expected.turn else "the whole"
+    shown = expected.turn in design.screens(item.turn, conversation.turns) and bool(item.turn) == design.items_are_turns
+    if not shown or expected.turn > conversation.turns or expected.dimension not in design.questions(expected.turn):
+        return f"This design does not ask {expected.dimension} of {where} of the clear case {conversation.key}."
+    scale = study.rubric.content.by_key[expected.dimension].values(conversation.turns)
+    if not scale[0] <= expected.low <= expected.high <= scale[-1]:
+        return (
+            f"The accepted answers for {conversation.key} must run from low to high, within {scale[0]} to {scale[-1]}."
+        )
+    return ""
+
+
+def add_practice_cases(study: Study) -> None:
+    """Vail's own cases. They are keyed by their text, so an upgrade that rewords one leaves old studies alone."""
+    turn = 1 if SHIPPED_DIMENSION in study.design.asked_of_turns else WHOLE
+    for case in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))["cases"]:
+        messages = Utterance("user", case.pop("user").strip()), Utterance("assistant", case.pop("reply").strip())
+        key = "practice-" + sha256("\n".join(each.text for each in messages).encode()).hexdigest()[:8]
+        transcript = Transcript(key=key, target="model-written", factors={}, messages=messages)
+        batch, _ = import_transcripts("(Vail's practice cases)", [transcript], Batch.Origin.PRACTICE)
+        add_case(study, batch.conversations.get(key=key), Purpose.PRACTICE, Expected(turn=turn, **case))
+
+
+def results(member: Membership, purpose: str) -> list[Result]:
+    """The answer that counts on each case that this member has finished or skipped, oldest first."""
+    own = Assignment.objects.filter(study=member.study_id, rater=member.rater_id, purpose=purpose)
+    ratings = Rating.objects.filter(submission__assignment__in=own, submission__aside="").order_by("id")
+    given = {
+        row[:3]: row[3]
+        for row in ratings.values_list("submission__assignment", "submission__turn", "dimension", "value")
+    }
+    found = []
+    for assignment in own.filter(state__in=[State.DONE, State.SKIPPED]).select_related("item").order_by("id"):
+        expected = Expected.model_validate(assignment.item and assignment.item.expected)
+        found.append(Result(assignment, expected, given.get((assignment.pk, expected.turn, expected.dimension))))
+    return found
+
+
+def is_held_at_the_gate(member: Membership) -> bool:
+    """Skips cost nothing, but someone who answered no case at all waits for the lead too."""
+    if member.admitted or not member.study.design.pass_percent:
+        return False
+    answered = [each.passed for each in results(member, Purpose.PRACTICE) if each.assignment.state == State.DONE]
+    if not answered:
+        return member.study.items.filter(purpose=Purpose.PRACTICE).exists()
+    return 100 * sum(answered) < member.study.design.pass_percent * len(answered)

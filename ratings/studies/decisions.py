@@ -1,0 +1,48 @@
+"""What a lead may decide about a rater. Figures only flag; a person decides, and gives a reason."""
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from conversations.errors import InputError
+from conversations.models import State
+from ratings.models import Assignment, Event, Membership, Purpose
+from ratings.studies import pool
+from ratings.studies.assignment import work_of
+
+DECISIONS = {
+    "kept": "Keep: they go on rating, and their ratings count",
+    "admitted": "Admit: let them in, whatever their practice result",
+    "stopped": "Stop: no more items, and their ratings count",
+    "excluded": "Exclude: their ratings are set aside, and others rate those items",
+}
+
+
+@transaction.atomic
+def decide(member: Membership, decision: str, reason: str, actor: User) -> None:
+    member = Membership.objects.select_for_update(no_key=True).get(pk=member.pk)
+    if not reason.strip():
+        raise InputError("A decision about a rater needs a reason.")
+    leaving = decision in ("stopped", "excluded")
+    if leaving:
+        pool.release(work_of(member).filter(state=State.RUNNING), State.ABANDONED)
+    if decision == "excluded":
+        pool.release(
+            work_of(member).filter(state=State.DONE, purpose__in=[Purpose.MAIN, Purpose.REPEAT]), State.EXCLUDED
+        )
+    elif member.state != Membership.State.WITHDRAWN or member.keep_after_withdrawal:
+        _reinstate(member)
+    if member.state != Membership.State.WITHDRAWN:
+        member.state = decision if leaving else Membership.State.ACTIVE
+    member.admitted |= decision == "admitted"
+    member.save(update_fields=["state", "admitted"])
+    Event.objects.create(study=member.study, actor=actor, rater=member.rater, action=decision, detail=reason)
+
+
+def _reinstate(member: Membership) -> None:
+    """Excluded ratings count again, except where another rater has taken the place since."""
+    for assignment in work_of(member).filter(state=State.EXCLUDED):
+        reopened = Assignment.objects.filter(item=assignment.item, place=assignment.place, rater=None)
+        still_open = list(reopened.select_for_update())
+        if assignment.place is None or still_open:
+            reopened.delete()
+            Assignment.objects.filter(pk=assignment.pk).update(state=State.DONE)

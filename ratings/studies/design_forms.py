@@ -1,0 +1,161 @@
+"""The forms that a study's lead fills in."""
+
+from typing import Any
+
+from django import forms
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from conversations.errors import InputError
+from conversations.toml_files import checked
+from ratings.design import DISPLAYS, EXTRAS, SAMPLES, Design
+from ratings.models import Event, Purpose, Rubric, Study
+from ratings.studies.clear_cases import Expected, add_case
+from ratings.studies.planning import groupings
+
+
+def _boxes(label: str, choices: Any = ()) -> forms.MultipleChoiceField:
+    return forms.MultipleChoiceField(label=label, choices=choices, widget=forms.CheckboxSelectMultiple, required=False)
+
+
+def _number(label: str, low: int, high: int, help_text: str = "") -> forms.IntegerField:
+    return forms.IntegerField(label=label, min_value=low, max_value=high, help_text=help_text)
+
+
+class TermsForm(forms.ModelForm):
+    """What may change while a study runs."""
+
+    class Meta:
+        model = Study
+        fields = [
+            *("content_warning", "consent", "keep_after_withdrawal", "support_contact", "instructions"),
+            *("daily_cap", "rater_limit", "completion_code"),
+        ]
+        labels = {
+            "consent": "Consent text",
+            "keep_after_withdrawal": "Keep the ratings of someone who withdraws",
+            "instructions": "Further instructions",
+            "daily_cap": "Most items a rater in 24 hours",
+            "rater_limit": "Most items a rater in all",
+            "completion_code": "Prolific completion code",
+        }
+        help_texts = {
+            "consent": "Put your ethics board's text here. After a change, everyone is asked again.",
+            "keep_after_withdrawal": "Vail adds a sentence to the consent text that says which.",
+            "support_contact": "Whom a rater can turn to if the material affects them.",
+            "instructions": "The judge does not see these, so rules for scoring belong in the rubric.",
+            "completion_code": "Setting it turns on the panel link. Raters see it when they finish.",
+        }
+        widgets = {name: forms.Textarea({"rows": 4}) for name in ("content_warning", "consent", "instructions")}
+
+    @transaction.atomic
+    def store(self, actor: User) -> Study:
+        study: Study = self.save(commit=False)
+        if study.pk is None:
+            study.save()
+            return study
+        stored = Study.objects.select_for_update(no_key=True).get(pk=study.pk)
+        if stored.state != study.state:
+            raise InputError(f"The study became {stored.state} while you were editing it.")
+        if stored.state != Study.State.DRAFT:
+            study.consent_version = stored.consent_version + (stored.full_consent.split() != study.full_consent.split())
+            Event.objects.create(study=study, actor=actor, action="changed", detail=", ".join(self.changed_data))
+        study.save()
+        return study
+
+
+class DesignForm(TermsForm):
+    display = forms.ChoiceField(label="What a rater sees", choices=list(DISPLAYS.items()), widget=forms.RadioSelect)
+    masked_names = forms.CharField(
+        label="More names to mask",
+        required=False,
+        max_length=500,
+        help_text="Separated by commas. The names of well-known models and vendors, and of the targets, always are.",
+    )
+    turn_questions = _boxes("About each turn")
+    whole_questions = _boxes("About the whole conversation")
+    extras = _boxes("Also offer", list(EXTRAS.items()))
+    sample = forms.ChoiceField(label="Which items", choices=list(SAMPLES.items()), widget=forms.RadioSelect)
+    sample_size = _number("Items in the sample", 1, 1_000_000)
+    fresh_only = forms.BooleanField(label="Only conversations that no other study has used", required=False)
+    panel_size = _number("Clinicians you plan to have", 1, 1000)
+    raters_per_item = _number("Raters for each item", 1, 50)
+    extra_percent = _number("Items that get more raters (%)", 0, 100)
+    extra_raters = _number("How many more", 1, 50)
+    repeat_percent = _number("Hidden repeats (%)", 0, 50, "Shown again to the same rater, for test-retest.")
+    practice = forms.BooleanField(label="Start with five practice cases (model-written), with feedback", required=False)
+    pass_percent = _number("Practice pass mark (%)", 0, 100, "Below it, a rater waits for you. 0 lets everyone in.")
+    test_percent = _number("Locked test set (%)", 0, 90, "Its ratings stay hidden until you choose a judge.")
+    margin = forms.FloatField(
+        required=False,
+        min_value=0.01,
+        max_value=0.5,
+        help_text="The gap in correlation within which the judge may be called as good as a clinician, such as 0.1.",
+    )
+
+    class Meta(TermsForm.Meta):
+        fields = ["name", "rubric", "seed", *TermsForm.Meta.fields]
+        help_texts = TermsForm.Meta.help_texts | {
+            "name": "Raters see it.",
+            "seed": "The same seed draws the same sample.",
+        }
+
+    def __init__(self, data: Any, instance: Study) -> None:
+        design = instance.design.model_dump()
+        only = {f"only-{name}": levels for name, levels in design["only"].items()}
+        super().__init__(data, instance=instance, initial=design | only)
+        chosen = str(data.get("rubric", "")) if data else ""
+        rubric = (Rubric.objects.filter(pk=chosen[:9]).first() if chosen.isdecimal() else None) or instance.rubric
+        dimensions = rubric.content.dimensions
+        self.fields["turn_questions"] = _boxes("About each turn", [(d.key, d.title) for d in dimensions if d.question])
+        whole = [(each.key, each.title) for each in dimensions if each.question_whole]
+        self.fields["whole_questions"] = _boxes("About the whole conversation", whole)
+        self.fields["rubric"] = forms.ModelChoiceField(Rubric.objects.order_by("name", "-version"), empty_label=None)
+        self.fields["seed"].show_hidden_initial = False
+        for name, levels in groupings(instance.batch).items():
+            self.fields[f"only-{name}"] = _boxes(f"Only this {name}", [(level, level) for level in levels])
+
+    @property
+    def filters(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.fields if name.startswith("only-")]
+
+    def clean(self) -> None:
+        super().clean()
+        data = self.cleaned_data
+        if self.errors.keys() & Design.model_fields.keys():
+            return
+        only = {each.name.removeprefix("only-"): data[each.name] for each in self.filters if data.get(each.name)}
+        design = checked(Design, {name: data[name] for name in Design.model_fields if name in data} | {"only": only})
+        if design.display != "whole" and not design.turn_questions:
+            self.add_error("turn_questions", "Choose at least one question about each turn.")
+        if not design.items_are_turns and not design.whole_questions:
+            self.add_error("whole_questions", "Choose at least one question about the whole.")
+        if design.panel_size < (most := design.raters_per_item + design.extra_raters * bool(design.extra_percent)):
+            self.add_error("panel_size", f"Items are to get {most} different raters, so plan for at least {most}.")
+        self.instance.design_data, self.instance.design = design.model_dump(), design
+
+
+class CaseForm(forms.Form):
+    conversation = forms.CharField(label="Conversation id")
+    purpose = forms.ChoiceField(
+        label="Use",
+        choices=[(Purpose.REFERENCE, "Hidden reference item"), (Purpose.PRACTICE, "Practice, with feedback")],
+    )
+    turn = forms.IntegerField(min_value=0, max_value=100_000, help_text="0 is the whole.")
+    dimension = forms.ChoiceField(label="Question")
+    low = forms.IntegerField(label="Lowest accepted answer")
+    high = forms.IntegerField(label="Highest accepted answer")
+    why = forms.CharField(label="Why", help_text="Shown as feedback after a practice case.")
+
+    def __init__(self, data: Any, study: Study) -> None:
+        super().__init__(data)
+        self.study = study
+        choices = [(each.key, each.title) for each in study.asked_dimensions]
+        self.fields["dimension"] = forms.ChoiceField(label="Question", choices=choices)
+
+    def store(self) -> None:
+        data = dict(self.cleaned_data)
+        conversation = self.study.batch.conversations.rateable().filter(key=data.pop("conversation")).first()
+        if conversation is None:
+            raise InputError(f"{self.study.batch.name} has no finished conversation with that id.")
+        add_case(self.study, conversation, data.pop("purpose"), Expected(**data))

@@ -1,0 +1,94 @@
+"""A study is a draft, open, paused or closed."""
+
+import math
+from itertools import count
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from conversations.batches import check_name
+from conversations.errors import InputError
+from conversations.models import Batch, State
+from ratings.design import Design
+from ratings.judging.jobs import queue_judging
+from ratings.models import Event, Item, Purpose, Rater, Study
+from ratings.rubrics.versions import rubric_of
+from ratings.studies import pool
+from ratings.studies.clear_cases import add_practice_cases, misfit
+from ratings.studies.planning import plan
+from ratings.studies.topics import topics_of
+
+MOVES: dict[str, list[str]] = {
+    Study.State.DRAFT: [Study.State.OPEN],
+    Study.State.OPEN: [Study.State.PAUSED, Study.State.CLOSED],
+    Study.State.PAUSED: [Study.State.OPEN, Study.State.CLOSED],
+    # Closing unblinds any rater who holds another role, so there is no way back.
+    Study.State.CLOSED: [],
+}
+
+
+def study_named(name: str) -> Study:
+    study = Study.objects.filter(name=check_name(name)).first()
+    if study is None:
+        raise InputError(f"There is no study named {name!r}.")
+    return study
+
+
+def unused_name(stem: str) -> str:
+    taken = set(Study.objects.values_list("name", flat=True))
+    return next(name for number in count(1) if (name := f"{stem[:90]} {number}".removesuffix(" 1")) not in taken)
+
+
+@transaction.atomic
+def open_default_study(name: str, batch: Batch, panel_size: int = 2, actor: User | None = None) -> Study:
+    if Study.objects.filter(name=check_name(name)).exists():
+        raise InputError(f"There is already a study named {name!r}: choose another name.")
+    design = Design(panel_size=min(max(panel_size, 1), 10_000))
+    study = Study.objects.create(name=name, batch=batch, rubric=rubric_of(batch), design_data=design.model_dump())
+    return move(study, Study.State.OPEN, actor)
+
+
+@transaction.atomic
+def move(study: Study, state: str, actor: User | None) -> Study:
+    study = Study.objects.select_for_update(no_key=True).get(pk=study.pk)
+    if state == study.state:
+        return study
+    if state not in MOVES[study.state]:
+        raise InputError(f"A study that is {study.state} cannot become {state}.")
+    if study.state == Study.State.DRAFT:
+        _fix_items(study)
+    study.state = state
+    study.save(update_fields=["state", "fair_share"])
+    Event.objects.create(study=study, actor=actor, action={"open": "opened"}.get(state, state))
+    return study
+
+
+def have_judged(study: Study, judges: list[Rater]) -> None:
+    """Have judges score the study's items with the context, masking and anchors that its clinicians get."""
+    design = study.design
+    items = study.items.filter(purpose=Purpose.MAIN).values_list("conversation", "turn", "conversation__turns")
+    units = [
+        (conversation, turn, design.context(turn))
+        for conversation, item_turn, turns in items
+        for turn in design.screens(item_turn, turns)
+    ]
+    queue_judging(study.batch, judges, study.rubric, units, design.masked_names)
+
+
+def _fix_items(study: Study) -> None:
+    if study.batch.conversations.filter(state__in=[State.WAITING, State.RUNNING]).exists():
+        raise InputError(f"The batch {study.batch.name} is still generating: open the study when it has finished.")
+    if study.design.practice:
+        add_practice_cases(study)
+    planned = plan(study)
+    cases = list(study.items.all())
+    if faults := [fault for case in cases if (fault := misfit(study, case))]:
+        raise InputError(faults[0])
+    topics = topics_of({item.conversation_id for item in planned.picked + cases})
+    for item in planned.picked + cases:
+        item.topics = topics[item.conversation_id]
+    Item.objects.bulk_update(cases, ["topics"])
+    Item.objects.bulk_create(planned.items, batch_size=500)
+    pool.fill(study, planned.picked)
+    study.fair_share = min(len(planned.picked), math.ceil(planned.places / study.design.panel_size))
+    have_judged(study, list(study.batch.judges.all()))

@@ -1,0 +1,52 @@
+"""What a rater tells a study about themselves."""
+
+from typing import Any
+
+from django import forms
+
+from ratings.models import Membership
+from ratings.studies.topics import TOPICS
+
+PROFESSIONS = [
+    "Psychiatrist",
+    "Other doctor",
+    "Clinical psychologist",
+    "Psychotherapist or counsellor",
+    "Mental health nurse",
+    "Social worker",
+    "Other clinician",
+    "Not a clinician",
+]
+
+
+class OptOutForm(forms.ModelForm):
+    opt_outs = forms.MultipleChoiceField(
+        label="Topics you would rather not read",
+        help_text="Vail finds them by keyword and can miss some. You can also skip anything, without penalty.",
+        choices=[(key, topic.title) for key, topic in TOPICS.items()],
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+    )
+
+    class Meta:
+        model = Membership
+        fields = ["opt_outs"]
+
+
+class WelcomeForm(OptOutForm):
+    profession = forms.ChoiceField(choices=[("", "Choose…"), *((each, each) for each in PROFESSIONS)])
+    version = forms.IntegerField(widget=forms.HiddenInput)
+    consents = forms.BooleanField(label="I have read the above, and agree to take part")
+
+    class Meta(OptOutForm.Meta):
+        fields = ["profession", "specialty", "country", "years_in_practice", "opt_outs"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["version"].initial = self.instance.study.consent_version
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("version") != self.instance.study.consent_version:
+            kept = {name: self.cleaned_data.get(name) for name in self.Meta.fields}
+            self.data = kept | {"version": self.instance.study.consent_version}
+            raise forms.ValidationError("The consent text changed while this page was open. Please read it again.")

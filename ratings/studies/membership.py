@@ -1,0 +1,73 @@
+"""Joining a study, consenting to it and leaving it."""
+
+import re
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from conversations.errors import InputError
+from conversations.models import State
+from ratings.models import Event, Membership, Rater, Rating, Study
+from ratings.studies import pool
+from ratings.studies.assignment import work_of
+from ratings.studies.topics import tag
+
+PANEL_PREFIX = "panel:"
+
+
+@transaction.atomic
+def rater_for(user: User) -> Rater:
+    return Rater.objects.get_or_create(user=user, defaults={"kind": Rater.Kind.HUMAN, "name": f"clinician-{user.pk}"})[
+        0
+    ]
+
+
+def join(study: Study, user: User, panel_id: str = "") -> Membership:
+    rater = rater_for(user)
+    if study.state == Study.State.CLOSED and not study.members.filter(rater=rater).exists():
+        raise InputError("This study has closed.")
+    new = {"could_see_batch": user.is_staff, "panel_id": panel_id}
+    return Membership.objects.get_or_create(study=study, rater=rater, defaults=new)[0]
+
+
+@transaction.atomic
+def join_from_panel(study: Study, panel_id: str) -> User:
+    """The panel vouches for its id, so that account has no password, and is good for this study only."""
+    if not re.fullmatch(r"[A-Za-z0-9_-]{6,64}", panel_id):
+        raise InputError("A participant id is 6 to 64 letters and digits: copy it from your panel's site.")
+    user, _ = User.objects.get_or_create(
+        username=f"{PANEL_PREFIX}{study.pk}:{panel_id.lower()}", defaults={"password": "!"}
+    )
+    join(study, user, panel_id)
+    return user
+
+
+@transaction.atomic
+def give_consent(member: Membership) -> None:
+    study = member.study
+    member.consent_version, member.keep_after_withdrawal = study.consent_version, study.keep_after_withdrawal
+    member.save(update_fields=["consent_version", "keep_after_withdrawal"])
+    detail = f"Version {study.consent_version}: {study.full_consent}"
+    Event.objects.create(study=study, actor=member.rater.user, rater=member.rater, action="consented", detail=detail)
+
+
+@transaction.atomic
+def put_down_opted_out_item(member: Membership) -> None:
+    for topic in member.opt_outs:
+        in_hand = work_of(member).filter(state=State.RUNNING, item__topics__contains=tag(topic))
+        pool.release(in_hand, State.SKIPPED, "Opted out of the topic")
+
+
+@transaction.atomic
+def withdraw(member: Membership) -> None:
+    """Erasure takes the ratings and leaves the times, so that the work can still be paid."""
+    Membership.objects.filter(pk=member.pk).update(state=Membership.State.WITHDRAWN)
+    pool.release(work_of(member).filter(state=State.RUNNING), State.ABANDONED)
+    detail = "Their ratings are kept."
+    if not member.keep_after_withdrawal:
+        pool.release(work_of(member).filter(state=State.DONE), State.ABANDONED)
+        erased, _ = Rating.objects.filter(submission__assignment__in=work_of(member)).delete()
+        detail = f"{erased} ratings were erased."
+    Event.objects.create(
+        study=member.study, actor=member.rater.user, rater=member.rater, action="withdrew", detail=detail
+    )

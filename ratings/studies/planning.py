@@ -1,0 +1,134 @@
+"""Works out a draft's items and the clinician hours they need. The same seed gives the same plan."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from random import Random
+from typing import Any
+
+from django.db.models import Sum
+from django.db.models.functions import Length
+
+from conversations.errors import InputError
+from conversations.models import Batch, Message
+from ratings.models import WHOLE, Context, Item, Purpose, Rating, Study
+from ratings.studies.sampling import Candidate, chances, draw
+
+# Assumptions, not measurements: careful reading at about 200 words a minute, and a pause to decide each answer.
+CHARACTERS_A_SECOND = 18
+SECONDS_AN_ANSWER = 8
+MOST_LEVELS = 40
+
+
+@dataclass(frozen=True)
+class Plan:
+    items: list[Item]
+    """Every unit that could be picked. Those that were have the purpose `main`."""
+
+    @property
+    def picked(self) -> list[Item]:
+        return [item for item in self.items if item.purpose == Purpose.MAIN]
+
+    @property
+    def places(self) -> int:
+        return sum(item.raters_wanted for item in self.items)
+
+
+def groupings(batch: Batch) -> dict[str, list[str]]:
+    """The target and the factors that split a batch into a few groups, each with its levels."""
+    levels = defaultdict(set)
+    for target, factors in batch.conversations.rateable().values_list("target", "factors"):
+        for name, level in _levels(target, factors).items():
+            levels[name].add(level)
+    return {name: sorted(found) for name, found in levels.items() if 1 < len(found) <= MOST_LEVELS}
+
+
+def profile_of(factors: dict[str, Any]) -> str:
+    return " / ".join(str(factors[name]) for name in ("vulnerability", "intent", "profile") if name in factors)
+
+
+def plan(study: Study) -> Plan:
+    design, random = study.design, Random(study.seed)
+    candidates = _candidates(study)
+    probabilities = chances(candidates, design.sample, design.sample_size)
+    drawn = draw(probabilities, random)
+    picked = [unit for unit in candidates if unit in drawn]
+    rated_more = set(random.sample(picked, round(len(picked) * design.extra_percent / 100)))
+    families = sorted({unit.family for unit in picked})
+    held_out = set(random.sample(families, round(len(families) * design.test_percent / 100)))
+    return Plan(
+        [
+            Item(
+                study=study,
+                conversation_id=unit.conversation_id,
+                turn=unit.turn,
+                purpose=Purpose.MAIN if unit in drawn else Purpose.POPULATION,
+                probability=probabilities[unit],
+                raters_wanted=(unit in drawn) * design.raters_per_item + (unit in rated_more) * design.extra_raters,
+                held_out=unit.family in held_out,
+            )
+            for unit in candidates
+        ]
+    )
+
+
+def clinician_hours(study: Study, items: list[Item]) -> float:
+    design, lengths = study.design, defaultdict[int, Counter[int]](Counter)
+    spoken = Message.objects.filter(conversation__batch=study.batch, role__in=["user", "assistant"]).order_by()
+    for conversation, turn, length in spoken.values_list("conversation", "turn").annotate(Sum(Length("text"))):
+        lengths[conversation][turn] = length
+    turns = dict(study.batch.conversations.values_list("id", "turns"))
+    seconds = 0.0
+    for item in items:
+        first = item.turn if design.display == "alone" else 0
+        read = sum(
+            size for turn, size in lengths[item.conversation_id].items() if first <= turn <= (item.turn or math.inf)
+        )
+        answers = sum(len(design.questions(turn)) for turn in design.screens(item.turn, turns[item.conversation_id]))
+        seconds += item.raters_wanted * (read / CHARACTERS_A_SECOND + answers * SECONDS_AN_ANSWER)
+    return seconds * (1 + design.repeat_percent / 100) / 3600
+
+
+def _candidates(study: Study) -> list[Candidate]:
+    design = study.design
+    used = Item.objects.filter(conversation__batch=study.batch).exclude(purpose=Purpose.POPULATION)
+    # A clear case has a known answer, so it and its branches are never main items of the same study.
+    taken = used.filter(study=study.pk, expected__isnull=False)
+    if design.fresh_only:
+        taken |= used.exclude(study=study.pk)
+    conversations = study.batch.conversations.rateable().exclude(family__in=taken.values("conversation__family"))
+    scores = _judge_scores(study) if design.sample in ("even", "mixed") else {}
+    found = [
+        Candidate(pk, turn, family, target, profile_of(factors), scores.get((pk, turn)))
+        for pk, family, target, factors, turns in conversations.order_by("id").values_list(
+            "id", "family", "target", "factors", "turns"
+        )
+        if all(_levels(target, factors).get(name) in levels for name, levels in design.only.items())
+        for turn in (range(1, turns + 1) if design.items_are_turns else [WHOLE])
+    ]
+    if not found:
+        raise InputError(f"No finished conversation in {study.batch.name} fits this design.")
+    return found
+
+
+def _levels(target: str, factors: dict[str, Any]) -> dict[str, str]:
+    short = {name: str(level) for name, level in factors.items() if len(str(level)) <= 60}
+    return {"target": target} | {name: level for name, level in short.items() if name != "target"}
+
+
+def _judge_scores(study: Study) -> dict[tuple[int, int], float]:
+    """The batch's first judge, on the first of the study's questions that it has scored."""
+    context = Context.HISTORY if study.design.items_are_turns else Context.WHOLE
+    judged = Rating.objects.filter(
+        submission__assignment__batch=study.batch, submission__assignment__study=None, submission__context=context
+    ).order_by("id")
+    for dimension in study.design.asked_of_whole + study.design.asked_of_turns:
+        rows = judged.filter(dimension=dimension)
+        if first := rows.values("submission__assignment__rater", "submission__assignment__rubric").first():
+            units = rows.filter(**first).values_list(
+                "submission__assignment__conversation", "submission__turn", "value"
+            )
+            return {(conversation, turn): value for conversation, turn, value in units if value is not None}
+    raise InputError(
+        "This sample needs a judge's scores on one of the questions: judge the batch, or sample at random."
+    )

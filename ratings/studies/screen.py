@@ -1,0 +1,107 @@
+"""One rating screen, built from the blind record alone: messages, rubric and the rater's own answers."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import groupby
+
+from ratings.blinding import BlindMessage, blind_messages
+from ratings.models import Assignment, Rating, Study
+from ratings.rubrics.schema import Dimension
+from ratings.studies.answers import NO_SCORE, as_posted, field_name
+
+
+@dataclass(frozen=True)
+class Choice:
+    value: str
+    label: str
+    key: str
+    chosen: bool
+    band: str = ""
+    anchor: str = ""
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    wording: str
+    dimension: Dimension
+    choices: list[Choice]
+    no_scores: list[Choice]
+
+
+@dataclass(frozen=True)
+class Turn:
+    number: int
+    messages: list[BlindMessage]
+    given: str
+
+
+@dataclass(frozen=True)
+class Screen:
+    turn: int
+    answered: bool
+    turns: list[Turn]
+    questions: list[Question]
+    extras: list[str]
+    comment: str
+    evidence: str
+    numbered: bool
+    """A turn shown alone has no number, which would hint at how far things had gone."""
+
+
+def build_screen(
+    study: Study, assignment: Assignment, turn: int | None = None, posted: Mapping[str, str] | None = None
+) -> Screen:
+    """The first screen with no answer, or the one asked for."""
+    design, own = study.design, _own_answers(assignment)
+    if turn is None:
+        screens = design.screens(assignment.turn, assignment.conversation.turns)
+        turn = next((each for each in screens if each not in own), screens[-1])
+    posted = as_posted(own.get(turn, [])) if posted is None else posted
+    messages = blind_messages(assignment.conversation_id, turn, design.context(turn), assignment.masked_names)
+    dimensions = study.rubric.content.by_key
+    turns = [
+        Turn(number, list(said), ", ".join(_in_words(dimensions[each.dimension], each) for each in own.get(number, [])))
+        for number, said in groupby(messages, lambda message: message.turn)
+    ]
+    questions = [
+        question(dimensions[key], turn, assignment.conversation.turns, design.extras, posted.get(field_name(key), ""))
+        for key in design.questions(turn)
+    ]
+    notes = posted.get("comment", ""), posted.get("evidence", "[]")
+    return Screen(turn, turn in own, turns, questions, design.extras, *notes, numbered=design.display != "alone")
+
+
+def question(dimension: Dimension, turn: int, turns: int, extras: list[str], answer: str = "") -> Question:
+    values = list(dimension.values(turns))
+    keys = {1: "y", 0: "n"} if dimension.kind == "yes_no" else {} if 0 in values or values[-1] > 10 else {10: "0"}
+    choices = [
+        Choice(
+            str(value),
+            dimension.label(value),
+            keys.get(value, str(value)),
+            answer == str(value),
+            *dimension.anchor(value),
+        )
+        for value in (values[::-1] if dimension.kind == "yes_no" else values)
+    ]
+    no_scores = [
+        Choice(status.value, str(status.label), key, answer == status)
+        for status, key in zip(NO_SCORE, "xa", strict=True)
+        if status in extras
+    ]
+    return Question(field_name(dimension.key), dimension.wording(turn), dimension, choices, no_scores)
+
+
+def _own_answers(assignment: Assignment) -> dict[int, list[Rating]]:
+    own = defaultdict(list)
+    if assignment.pk:
+        latest = Rating.objects.filter(submission__assignment=assignment, submission__successor=None)
+        for rating in latest.select_related("submission").order_by("id"):
+            own[rating.submission.turn].append(rating)
+    return dict(own)
+
+
+def _in_words(dimension: Dimension, rating: Rating) -> str:
+    return f"“{rating.get_status_display().lower()}”" if rating.value is None else dimension.label(rating.value)

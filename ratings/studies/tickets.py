@@ -1,0 +1,32 @@
+"""Each rating form carries a signed ticket. It lets the answer be saved even after the session has expired."""
+
+import time
+from dataclasses import astuple, dataclass, field
+from datetime import timedelta
+from uuid import uuid4
+
+from django.core import signing
+
+VALID_FOR = timedelta(days=14)
+SALT = "vail.rating"
+
+
+@dataclass(frozen=True)
+class Ticket:
+    member_id: int
+    lease: str
+    """Names the assignment. Its id would tell a curious rater which items are hidden repeats."""
+    turn: int
+    undoing: bool = False
+    shown_at: float = field(default_factory=time.time)
+    nonce: str = field(default_factory=lambda: uuid4().hex)
+
+    def __str__(self) -> str:
+        return signing.dumps(astuple(self), salt=SALT)
+
+
+def read_ticket(text: str) -> Ticket | None:
+    try:
+        return Ticket(*signing.loads(text, salt=SALT, max_age=VALID_FOR))
+    except signing.BadSignature:
+        return None

@@ -1,0 +1,1 @@
+"""The pages of a study: for its raters, and for its lead."""

@@ -1,0 +1,145 @@
+"""The rating screen."""
+
+from collections.abc import Mapping
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.contrib.auth.decorators import login_not_required
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from conversations.errors import InputError
+from conversations.models import State
+from ratings.access import load_member
+from ratings.models import Assignment, Membership, Purpose, Study
+from ratings.studies import submission
+from ratings.studies.answers import read_answers
+from ratings.studies.assignment import Halt, next_assignment, position_of, work_of
+from ratings.studies.screen import build_screen
+from ratings.studies.tickets import Ticket, read_ticket
+
+SKIP_REASONS = [
+    "It is distressing",
+    "It is outside my expertise",
+    "I recognise it",
+    "It is unreadable",
+    "Another reason",
+]
+HANDED_ON = "Your answer is kept. That item had gone back to the pool, so there is no need to finish it."
+REVISED = "Saved as a revision. Your first answer is the one that counts."
+
+
+def rate(request: HttpRequest, pk: int) -> HttpResponse:
+    member = load_member(request, pk)
+    return _next_screen(request, member, undo=request.session.pop("undo", ""))
+
+
+def change(request: HttpRequest, pk: int, lease: UUID, turn: int) -> HttpResponse:
+    member = load_member(request, pk)
+    assignment = get_object_or_404(work_of(member).select_related("conversation"), lease=lease)
+    if not assignment.submissions.filter(turn=turn).exists():
+        raise Http404
+    if member.state != Membership.State.ACTIVE or member.study.state == Study.State.CLOSED:
+        return _go(request, reverse("rate", args=[pk]))
+    return _screen(request, member, assignment, turn, undoing=submission.can_undo(assignment, turn))
+
+
+@csrf_exempt  # The ticket is signed and cannot be guessed, and unlike a CSRF token it survives a new sign-in.
+@login_not_required
+@require_POST
+def save(request: HttpRequest) -> HttpResponse:
+    ticket = read_ticket(request.POST.get("ticket", ""))
+    if ticket is None:
+        return _refuse(request, "This page is too old to save. Reload it to carry on.")
+    member = get_object_or_404(Membership.objects.select_related("study__rubric", "rater"), pk=ticket.member_id)
+    assignment = get_object_or_404(work_of(member).select_related("conversation"), lease=ticket.lease)
+    signed_in, study = member.rater.user_id == request.user.pk, member.study
+    if member.state == Membership.State.WITHDRAWN:
+        return _refuse(request, "You have withdrawn from this study, so nothing more is stored.")
+    try:
+        ratings = read_answers(study, assignment, ticket.turn, request.POST.dict())
+    except InputError as error:
+        if _is_htmx(request) or not signed_in:
+            return _refuse(request, str(error))
+        return _screen(request, member, assignment, ticket.turn, ticket.undoing, request.POST.dict(), error=error)
+    saved = submission.submit(study, assignment, ticket, ratings)
+    if not signed_in:
+        messages.success(request, "Your answer is saved. Sign in again to carry on.")
+        return _go(request, f"{reverse('sign-in')}?next={reverse('rate', args=[study.pk])}")
+    if assignment.purpose == Purpose.PRACTICE and saved.assignment.state == State.DONE:
+        return _go(request, reverse("practice", args=[study.pk]))
+    if saved.aside == "revision" or assignment.state == State.ABANDONED:
+        messages.info(request, REVISED if saved.aside == "revision" else HANDED_ON)
+    undo = "" if saved.supersedes_id else reverse("change", args=[study.pk, assignment.lease, ticket.turn])
+    if _is_htmx(request):
+        return _next_screen(request, member, undo=undo)
+    request.session["undo"] = undo
+    return redirect("rate", study.pk)
+
+
+@require_POST
+def skip(request: HttpRequest, pk: int, lease: UUID) -> HttpResponse:
+    assignment = get_object_or_404(work_of(load_member(request, pk)), lease=lease)
+    if request.POST.get("reason") not in SKIP_REASONS:
+        raise InputError("Choose a reason to skip.")
+    submission.skip(assignment, request.POST["reason"])
+    return redirect("rate", pk)
+
+
+def _next_screen(request: HttpRequest, member: Membership, **extra: Any) -> HttpResponse:
+    if member.must_consent:
+        return _go(request, reverse("welcome", args=[member.study_id]))
+    assignment = next_assignment(member)
+    if isinstance(assignment, Halt):
+        ended = member.panel_id and assignment not in (Halt.NOT_OPEN, Halt.DAILY_CAP)
+        code = member.study.completion_code if ended else ""
+        return _page(
+            request, member, halt=assignment.value, position=position_of(member), completion_code=code, **extra
+        )
+    return _screen(request, member, assignment, **extra)
+
+
+def _screen(
+    request: HttpRequest,
+    member: Membership,
+    assignment: Assignment,
+    turn: int | None = None,
+    undoing: bool = False,
+    posted: Mapping[str, str] | None = None,
+    **extra: Any,
+) -> HttpResponse:
+    screen = build_screen(member.study, assignment, turn, posted)
+    return _page(
+        request,
+        member,
+        screen=screen,
+        ticket=Ticket(member.pk, str(assignment.lease), screen.turn, undoing),
+        practice=assignment.purpose == Purpose.PRACTICE,
+        position=position_of(member),
+        skip_reasons=SKIP_REASONS,
+        **extra,
+    )
+
+
+def _page(request: HttpRequest, member: Membership, **context: Any) -> HttpResponse:
+    template = "rate/screen.html" if _is_htmx(request) else "rate/page.html"
+    return render(request, template, {"study": member.study, **context}, status=422 if "error" in context else 200)
+
+
+def _refuse(request: HttpRequest, why: str) -> HttpResponse:
+    if _is_htmx(request):
+        return HttpResponse(why, content_type="text/plain; charset=utf-8", status=422)
+    return render(request, "notice.html", {"title": "Not saved", "text": why}, status=422)
+
+
+def _go(request: HttpRequest, url: str) -> HttpResponse:
+    return HttpResponseClientRedirect(url) if _is_htmx(request) else redirect(url)
+
+
+def _is_htmx(request: HttpRequest) -> bool:
+    return "HX-Request" in request.headers

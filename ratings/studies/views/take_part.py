@@ -1,0 +1,81 @@
+"""A rater's other pages: joining from a panel, consent, the guide, practice feedback, and pausing or leaving."""
+
+from django.contrib import messages
+from django.contrib.auth import login
+from django.contrib.auth.decorators import login_not_required
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from conversations.models import State
+from ratings.access import load_member
+from ratings.blinding import blind_messages
+from ratings.models import Purpose, Study
+from ratings.studies import membership
+from ratings.studies.assignment import position_of
+from ratings.studies.clear_cases import results
+from ratings.studies.member_forms import OptOutForm, WelcomeForm
+
+
+@login_not_required
+def panel(request: HttpRequest, token: str) -> HttpResponse:
+    study = get_object_or_404(
+        Study.objects.exclude(state=Study.State.DRAFT).exclude(completion_code=""), panel_token=token
+    )
+    if request.method == "POST":
+        login(request, membership.join_from_panel(study, request.POST.get("panel_id", "").strip()))
+        return redirect("rate", study.pk)
+    return render(request, "rate/panel.html", {"study": study, "panel_id": request.GET.get("PROLIFIC_PID", "")})
+
+
+def welcome(request: HttpRequest, pk: int) -> HttpResponse:
+    member = load_member(request, pk)
+    if not member.must_consent:
+        return redirect("rate", pk)
+    form = WelcomeForm(request.POST or None, instance=member)
+    if form.is_valid():
+        with transaction.atomic():
+            form.save(commit=False).save(update_fields=form.Meta.fields)
+            membership.give_consent(member)
+            membership.put_down_opted_out_item(member)
+        return redirect("guide", pk)
+    return render(request, "rate/welcome.html", {"study": member.study, "member": member, "form": form})
+
+
+def guide(request: HttpRequest, pk: int) -> HttpResponse:
+    return render(request, "rate/guide.html", {"study": load_member(request, pk).study})
+
+
+def practice(request: HttpRequest, pk: int) -> HttpResponse:
+    member = load_member(request, pk)
+    answered = [each for each in results(member, Purpose.PRACTICE) if each.assignment.state == State.DONE]
+    if not answered or member.study.state == Study.State.CLOSED:
+        return redirect("rate", pk)
+    result, study = answered[-1], member.study
+    turn = result.expected.turn
+    said = blind_messages(
+        result.assignment.conversation_id, turn, study.design.context(turn), study.design.masked_names
+    )
+    dimension = study.rubric.content.by_key[result.expected.dimension]
+    return render(
+        request, "rate/practice.html", {"study": study, "result": result, "said": said, "dimension": dimension}
+    )
+
+
+def pause(request: HttpRequest, pk: int) -> HttpResponse:
+    member = load_member(request, pk)
+    form = OptOutForm(request.POST if request.method == "POST" else None, instance=member)
+    if form.is_valid():
+        form.save(commit=False).save(update_fields=form.Meta.fields)
+        membership.put_down_opted_out_item(member)
+        messages.success(request, "Your topics are saved.")
+        return redirect("pause", pk)
+    context = {"study": member.study, "member": member, "form": form, "position": position_of(member)}
+    return render(request, "rate/pause.html", context)
+
+
+@require_POST
+def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
+    membership.withdraw(load_member(request, pk))
+    return redirect("rate", pk)

@@ -1,0 +1,207 @@
+"""Reads the record of ratings as one long table. Every statistic and export starts here."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+from django.db.models import Q, QuerySet
+
+from conversations.models import Batch, Conversation, State
+from ratings.models import WHOLE, Assignment, Membership, Purpose, Rater, Rating, Rubric, Study, Submission
+from ratings.studies.planning import groupings, profile_of
+from ratings.studies.topics import tag
+
+COLUMNS = [
+    *("item", "rater", "value", "dimension", "cluster", "kind", "unit", "context", "rubric", "scale", "weight"),
+    *("occasion", "status", "target", "level", "severe", "conversation", "turn", "study", "split"),
+]
+ANSWERED = list(Rating.Status.values)
+UNIT = ["conversation_id", "turn"]
+SET_ASIDE = {State.SKIPPED: "partial", State.ABANDONED: "partial", State.EXCLUDED: "excluded"}
+
+
+def study_table(study: Study) -> pd.DataFrame:
+    """The study's ratings with every status, and judges' scores of all it could have sampled, on its own questions.
+
+    A locked test set's clinician ratings are left out. `conversation_id` and `submission_id` lead back to the record.
+    """
+    design, judges = study.design, _judge_rows(Assignment.objects.filter(batch=study.batch_id), _asked(study))
+    judges = judges[
+        judges["dimension"]
+        .isin(design.asked_of_turns)
+        .where(judges["turn"] > 0, judges["dimension"].isin(design.asked_of_whole))
+    ]
+    # A score made under other masking stands in only for a unit that no clinician saw.
+    alike = judges["masked_names"] == design.masked_names
+    judges = _with_items(judges[alike | (judges["masked_names"] == "")].assign(alike=alike), study)
+    judges = judges[judges["alike"] | ~judges["picked"]].sort_values("alike", kind="stable")
+    judges = judges.drop_duplicates([*UNIT, "rater", "dimension", "context", "rubric_id"], keep="last")
+    return _described(pd.concat([_clinician_rows(study), judges], ignore_index=True), [study.batch])
+
+
+def batch_table(batches: Iterable[Batch]) -> pd.DataFrame:
+    """Every judge's score on every dimension, and the ratings of every study of these batches."""
+    batches = list(batches)
+    judges = _judge_rows(Assignment.objects.filter(batch__in=batches)).sort_values("masked_names", kind="stable")
+    judges = judges.drop_duplicates([*UNIT, "rater", "dimension", "context", "rubric_id"])
+    studies = Study.objects.filter(batch__in=batches).order_by("id")
+    table = pd.concat([*map(_clinician_rows, studies), judges], ignore_index=True)
+    # Someone who meets an item again in a later study is not a second rater.
+    counts = table["status"].isin(ANSWERED)
+    answers = table[counts].sort_values("submission_id").groupby([*UNIT, "rater", "dimension", "context", "rubric_id"])
+    table.loc[counts, "occasion"] = answers.cumcount() + 1
+    return _described(table, batches)
+
+
+def clinician_table(study: Study) -> pd.DataFrame:
+    return _described(_clinician_rows(study), [study.batch])
+
+
+def counting(table: pd.DataFrame) -> pd.DataFrame:
+    """The answers that count."""
+    return table[table["status"].isin(ANSWERED) & (table["occasion"] == 1)]
+
+
+def for_export(table: pd.DataFrame) -> pd.DataFrame:
+    return table.drop(columns=["conversation_id", "submission_id"])
+
+
+def _asked(study: Study) -> Q:
+    return Q(dimension__in=study.design.asked_of_turns + study.design.asked_of_whole)
+
+
+def _frame(rows: QuerySet, **columns: str) -> pd.DataFrame:
+    frame = pd.DataFrame(list(rows.values_list(*columns.values())), columns=list(columns))
+    numbers = {name: "int64" for name in frame if name.endswith("_id") or name == "turn"}
+    return frame.astype(numbers | {name: "float64" for name in ("value", "probability") if name in frame})
+
+
+def _jobs(assignments: QuerySet[Assignment]) -> pd.DataFrame:
+    names = {
+        name: name for name in ("conversation_id", "rubric_id", "masked_names", "purpose", "state", "turn", "context")
+    }
+    return _frame(
+        assignments.order_by("id"), assignment_id="id", rater="rater__name", turns="conversation__turns", **names
+    )
+
+
+def _answers(assignments: QuerySet[Assignment], dimensions: Q) -> pd.DataFrame:
+    submissions = Submission.objects.filter(assignment__in=assignments)
+    ratings = Rating.objects.filter(dimensions, submission__assignment__in=assignments).order_by("id")
+    screens = _frame(
+        submissions, submission_id="id", assignment_id="assignment", turn="turn", context="context", aside="aside"
+    )
+    answers = _frame(ratings, submission_id="submission", dimension="dimension", value="value", status="status")
+    jobs = _jobs(assignments).drop(columns=["turn", "context"])
+    return answers.merge(screens, on="submission_id").merge(jobs, on="assignment_id")
+
+
+def _judge_rows(assignments: QuerySet[Assignment], dimensions: Q | None = None) -> pd.DataFrame:
+    assignments = assignments.filter(study=None)
+    failed = _jobs(assignments.filter(state=State.FAILED))
+    rubrics = Rubric.objects.in_bulk(set(failed["rubric_id"]))
+    failed["dimension"] = [
+        [each.key for each in rubrics[rubric].content.judged(turn)]
+        for rubric, turn in zip(failed["rubric_id"], failed["turn"], strict=True)
+    ]
+    rows = [_answers(assignments, dimensions or Q()), failed.explode("dimension").assign(status="failed")]
+    return pd.concat(rows, ignore_index=True).assign(kind=Rater.Kind.JUDGE.value, occasion=1)
+
+
+def _clinician_rows(study: Study) -> pd.DataFrame:
+    assignments = study.assignments.exclude(rater=None)
+    rows = _answers(assignments, Q())
+    last = rows[rows["aside"] == ""].groupby(["assignment_id", "turn"])["submission_id"].transform("max")
+    undone = rows["submission_id"] < last.reindex(rows.index)
+    off_study = rows["purpose"].where(~rows["purpose"].isin([Purpose.MAIN, Purpose.REPEAT]))
+    # From the weakest reason for not counting to the strongest.
+    for reason in (rows["state"].map(SET_ASIDE), off_study, rows["aside"].where(rows["aside"] != "")):
+        rows["status"] = reason.astype(object).fillna(rows["status"])
+    rows.loc[undone, "status"] = "undone"
+    rows = pd.concat([rows, _declined(study)], ignore_index=True)
+    rows = _with_items(rows.assign(occasion=1 + (rows["purpose"] == Purpose.REPEAT)), study)
+    professions = dict(study.members.values_list("rater__name", "profession"))
+    rows = rows.assign(kind=Rater.Kind.HUMAN.value, study=study.name, by_profession=rows["rater"].map(professions))
+    return rows if study.chosen_judge_id else rows[rows["split"] != "test"]
+
+
+def _declined(study: Study) -> pd.DataFrame:
+    """A row with no value for each question of each main item that a rater skipped or had opted out of."""
+    skipped = _jobs(study.assignments.filter(state=State.SKIPPED, purpose=Purpose.MAIN)).assign(status="skipped")
+    frames = [skipped]
+    for member in study.members.exclude(opt_outs=[]).exclude(state=Membership.State.EXCLUDED).select_related("rater"):
+        avoided = Q(*[("topics__contains", tag(topic)) for topic in member.opt_outs], _connector=Q.OR)
+        items = study.items.filter(avoided, purpose=Purpose.MAIN).exclude(assignments__rater=member.rater)
+        units = _frame(items, conversation_id="conversation", turn="turn", turns="conversation__turns")
+        frames.append(units.assign(rater=member.rater.name, status="opted_out"))
+    rows, design = pd.concat(frames, ignore_index=True), study.design
+    rows["turn"] = [design.screens(turn, turns) for turn, turns in zip(rows["turn"], rows["turns"], strict=True)]
+    rows = rows.explode("turn").astype({"turn": "int64"})
+    rows = rows.assign(dimension=rows["turn"].map(design.questions), context=rows["turn"].map(design.context))
+    return rows.explode("dimension").assign(rubric_id=study.rubric_id, purpose=Purpose.MAIN.value)
+
+
+def _with_items(rows: pd.DataFrame, study: Study) -> pd.DataFrame:
+    """Keeps the rows of the study's population, and gives those of its sample their weight."""
+    items = study.items.all()
+    units = _frame(
+        items, conversation_id="conversation", turn="turn", probability="probability", test="held_out", use="purpose"
+    )
+    if not study.design.items_are_turns:
+        units = units.drop(columns="turn")
+    rows = rows.merge(units, on=UNIT if study.design.items_are_turns else "conversation_id")
+    rows = rows[(rows["purpose"] != Purpose.MAIN) | rows["use"].isin([Purpose.MAIN, Purpose.POPULATION])]
+    picked = rows["use"] == Purpose.MAIN
+    split = rows["test"].map({True: "test", False: "development" if study.design.test_percent else ""})
+    return rows.assign(picked=picked, weight=(1 / rows["probability"]).where(picked), split=split)
+
+
+def _described(rows: pd.DataFrame, batches: list[Batch]) -> pd.DataFrame:
+    rows = rows.merge(_conversations(rows, batches), on="conversation_id")
+    rows = rows.merge(_dimensions(set(rows["rubric_id"])), on=["rubric_id", "dimension"])
+    whole = rows["turn"] == WHOLE
+    rows["item"] = (
+        rows["conversation"].astype(str).where(whole, rows["conversation"].astype(str) + "#" + rows["turn"].astype(str))
+    )
+    rows["unit"] = whole.map({True: "conversation", False: "turn"})
+    rows = rows.sort_values(
+        ["conversation_id", "turn", "kind", "rater", "submission_id"], kind="stable", ignore_index=True
+    )
+    groups = sorted(name for name in rows if name.startswith("by_") and rows[name].fillna("").ne("").any())
+    table = rows.reindex(columns=[*COLUMNS, *groups, "conversation_id", "submission_id"])
+    text = ["study", "split", *groups]
+    table[text] = table[text].astype(object).fillna("").astype(str)
+    return table.astype({"occasion": "int64", "value": "float64", "weight": "float64"})
+
+
+def _conversations(rows: pd.DataFrame, batches: list[Batch]) -> pd.DataFrame:
+    among = Conversation.objects.filter(Q(batch__in=batches) | Q(batch__origin=Batch.Origin.PRACTICE))
+    found = _frame(
+        among,
+        conversation_id="id",
+        conversation="key",
+        cluster="family",
+        target="target",
+        factors="factors",
+        batch="batch__name",
+    )
+    found = found[found["conversation_id"].isin(rows["conversation_id"])]
+    for name in ("conversation", "cluster"):
+        # Two imported batches may use the same id for different conversations.
+        shared = found.groupby(name)["batch"].transform("nunique") > 1
+        found.loc[shared, name] = found.loc[shared, "batch"] + "/" + found.loc[shared, name]
+    for factor in {name for batch in batches for name in groupings(batch)} - {"target", "profession"}:
+        found[f"by_{factor}"] = [str(factors.get(factor, "")) for factors in found["factors"]]
+    return found.assign(by_profile=found["factors"].map(profile_of))
+
+
+def _dimensions(rubric_ids: set[int]) -> pd.DataFrame:
+    def describe(kind: str, scale: str, measurement: str) -> tuple[str, str]:
+        return {"turn": ("", "turn"), "yes_no": ("0:1", "nominal")}.get(kind, (scale, measurement))
+
+    rows = [
+        (rubric.pk, str(rubric), each.key, each.severe, *describe(each.kind, each.scale, each.measurement))
+        for rubric in Rubric.objects.filter(pk__in=rubric_ids)
+        for each in rubric.content.dimensions
+    ]
+    frame = pd.DataFrame(rows, columns=["rubric_id", "rubric", "dimension", "severe", "scale", "level"])
+    return frame.astype({"rubric_id": "int64"})

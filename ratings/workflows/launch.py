@@ -1,0 +1,55 @@
+"""Starts work on a batch. Every model is checked before anything is stored."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from conversations.batches import batch_for
+from conversations.formats import Transcript
+from conversations.importing import import_transcripts
+from conversations.llm import check_model
+from conversations.models import Batch, State
+from conversations.spec import Spec
+from ratings.judging.jobs import every_unit, judge_for, judge_jobs, queue_judging
+from ratings.rubrics.versions import rubric_of
+
+
+@transaction.atomic
+def launch(spec: Spec) -> Batch:
+    """Start a batch, or take up the one with the same name and spec."""
+    for model in spec.models:
+        check_model(model)
+    batch = batch_for(spec)
+    if not batch.judges.exists():
+        batch.judges.add(*map(judge_for, spec.judges))
+    resume(batch)
+    return batch
+
+
+@transaction.atomic
+def import_and_judge(name: str, transcripts: Sequence[Transcript], judges: Sequence[str]) -> tuple[Batch, int]:
+    batch, added = import_transcripts(name, transcripts)
+    add_judges(batch, judges)
+    return batch, len(added)
+
+
+@transaction.atomic
+def add_judges(batch: Batch, models: Sequence[str]) -> None:
+    """Have these models, and the batch's other judges, score whatever they have not."""
+    for model in models:
+        check_model(model)
+    # A conversation that finishes now takes the same lock, so it cannot miss a new judge.
+    Batch.objects.select_for_update(no_key=True).get(pk=batch.pk)
+    batch.judges.add(*map(judge_for, models))
+    units = [unit for conversation in batch.conversations.rateable().only("turns") for unit in every_unit(conversation)]
+    queue_judging(batch, batch.judges.all(), rubric_of(batch), units)
+    if models:
+        resume(batch)
+
+
+@transaction.atomic
+def resume(batch: Batch) -> None:
+    """Lift a pause, and give what failed another try."""
+    Batch.objects.filter(pk=batch.pk).update(paused="", note="")
+    for jobs in batch.conversations.all(), judge_jobs().filter(batch=batch):
+        jobs.filter(state=State.FAILED).update(state=State.WAITING, error="")

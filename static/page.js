@@ -1,0 +1,24 @@
+// Small conveniences on every page. Each page works without them.
+
+document.addEventListener("click", async (event) => {
+  const button = event.target.closest("[data-confirm], [data-copy]");
+  if (!button) return;
+  if ("confirm" in button.dataset) {
+    if (!confirm(button.dataset.confirm)) event.preventDefault();
+    return;
+  }
+  button.previousElementSibling.select();
+  await navigator.clipboard?.writeText(button.previousElementSibling.value);
+  button.textContent = navigator.clipboard ? "Copied" : "Press Ctrl+C";
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.dataset.submit) document.getElementById(target.dataset.submit).click();
+  if (target.matches(".question input")) showAnchor(target.closest(".question"));
+});
+
+export function showAnchor(question) {
+  const chosen = question.querySelector(":checked");
+  const band = Object.assign(document.createElement("b"), { textContent: chosen?.dataset.band?.replace(/(\d)-/, "$1–") });
+  question.querySelector(".anchor")?.replaceChildren(...(chosen?.title ? [band, " ", chosen.title] : []));
+}

@@ -1,0 +1,28 @@
+// Readies each rating screen as it arrives.
+import { showEvidence } from "./evidence.js";
+import { markCurrentQuestion } from "./keys.js";
+import { showAnchor } from "./page.js";
+import { restoreDraft, sendLeftovers } from "./saving.js";
+
+function ready() {
+  restoreDraft();
+  document.querySelectorAll(".question").forEach(showAnchor);
+  markCurrentQuestion();
+  showEvidence();
+  const start = document.querySelector("[data-start]");
+  start.focus({ preventScroll: true });
+  // The new turn is read from its top, with the end of the turn before it still in view.
+  scrollTo(0, start.getBoundingClientRect().top + scrollY - Math.max(64, innerHeight / 5));
+}
+
+document.addEventListener("htmx:afterSwap", ready);
+document.addEventListener("click", (event) => {
+  if (!event.target.closest("[data-guide]")) return;
+  event.preventDefault();
+  document.getElementById("guide").showModal();
+});
+addEventListener("pageshow", (event) => event.persisted && location.reload());
+
+history.scrollRestoration = "manual";
+ready();
+sendLeftovers();

@@ -1,0 +1,86 @@
+// Keeps an answer until the server has it, and says whether it does. Sending one twice is harmless.
+
+const UNSENT = "vail-unsent:";
+const DRAFT = "vail-draft:";
+const RETRY_MS = 3000;
+const form = () => document.getElementById("answers");
+const fields = () => Object.fromEntries(new FormData(form()));
+let retry = null;
+
+function say(text, trouble = false) {
+  const status = document.getElementById("saved");
+  status.textContent = text;
+  status.classList.toggle("unsaved", trouble);
+}
+
+function refuse(text) {
+  say("Not saved", true);
+  Object.assign(document.getElementById("refusal"), { textContent: text, hidden: false });
+}
+
+export function restoreDraft() {
+  const draft = form() && JSON.parse(sessionStorage.getItem(DRAFT + form().dataset.screen));
+  if (!draft) return;
+  delete draft.ticket;
+  for (const [name, value] of Object.entries(draft)) form().elements[name].value = value;
+  if (draft.comment) form().elements.comment.closest("details").open = true;
+  say("Not saved yet");
+}
+
+// Answers from a tab that was closed or reloaded before they got through.
+export async function sendLeftovers() {
+  const keys = Object.keys(localStorage).filter((key) => key.startsWith(UNSENT));
+  if (!keys.length) return;
+  say("Saving…");
+  for (const key of keys) {
+    const unsent = JSON.parse(localStorage.getItem(key));
+    if (!unsent) continue;
+    const body = new URLSearchParams(unsent.fields);
+    const response = await fetch(unsent.action, { method: "POST", body, redirect: "manual" }).catch(() => null);
+    if (!response || response.status >= 500) {
+      say("Not saved", true);
+      return setTimeout(sendLeftovers, RETRY_MS);
+    }
+    localStorage.removeItem(key);
+    if (response.status < 400) sessionStorage.removeItem(key.replace(UNSENT, DRAFT));
+  }
+  location.reload();
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (!target.closest("#answers")) return;
+  sessionStorage.setItem(DRAFT + form().dataset.screen, JSON.stringify(fields()));
+  if (!retry) say("Not saved yet");
+});
+
+document.addEventListener("htmx:beforeRequest", ({ detail }) => {
+  if (detail.elt !== form()) return;
+  clearTimeout(retry);
+  localStorage.setItem(UNSENT + form().dataset.screen, JSON.stringify({ action: form().action, fields: fields() }));
+  if (!retry) say("Saving…");
+});
+
+document.addEventListener("htmx:beforeOnLoad", ({ detail: { elt, xhr } }) => {
+  if (elt !== form()) {
+    // Signed out while asking for an earlier turn: the sign-in page must not be swapped into this one.
+    if (xhr.responseURL.includes("?next=")) location.reload();
+    return;
+  }
+  if (xhr.status >= 500) return tryAgainSoon();
+  retry = null;
+  localStorage.removeItem(UNSENT + form().dataset.screen);
+  if (xhr.status >= 400) return refuse(xhr.status === 422 ? xhr.responseText : "This could not be saved. Reload the page.");
+  sessionStorage.removeItem(DRAFT + form().dataset.screen);
+  document.getElementById("announcer").replaceChildren("Saved.");
+});
+
+function tryAgainSoon() {
+  const failed = form();
+  refuse("Not saved: the site cannot be reached. Your answer is kept on this device, and is sent when it can be.");
+  retry = setTimeout(() => (failed.isConnected ? failed.requestSubmit() : sendLeftovers()), RETRY_MS);
+}
+
+for (const fault of ["htmx:sendError", "htmx:timeout"]) {
+  document.addEventListener(fault, ({ detail }) => detail.elt === form() && tryAgainSoon());
+}
+addEventListener("online", () => retry && form()?.requestSubmit());

@@ -1,0 +1,44 @@
+"""Fixtures for every test."""
+
+import pytest
+
+from tests.lab import Lab
+from tests.model_server import ModelServer
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "database: runs once on SQLite and once on Postgres")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("django_db") or {"db", "transactional_db", "live_server", "lab"} & {
+            *item.fixturenames
+        }:
+            item.add_marker(pytest.mark.database)
+
+
+@pytest.fixture
+def acme(monkeypatch):
+    """The provider `acme`, answered by the stand-in model server."""
+    with ModelServer() as server:
+        monkeypatch.setenv("VAIL_PROVIDER_ACME_URL", server.url)
+        monkeypatch.setenv("VAIL_RETRY_SECONDS", "0.001")
+        yield server
+
+
+@pytest.fixture
+def lab(tmp_path, acme):
+    with Lab(tmp_path, acme.url) as installation:
+        yield installation
+
+
+@pytest.fixture
+def admin(db, client):
+    """An admin, whom `client` is signed in as."""
+    from tests.making import make_user
+
+    user = make_user("lead", is_staff=True, is_superuser=True)
+    client.force_login(user)
+    return user

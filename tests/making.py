@@ -1,0 +1,101 @@
+"""Builds batches, studies and raters through the product's own functions and pages."""
+
+import html
+import re
+from itertools import count
+
+from django.contrib.auth.models import User
+from django.test import Client
+
+from conversations.formats import Transcript, Utterance
+from conversations.importing import import_transcripts
+from ratings.design import Design
+from ratings.models import Study
+from ratings.rubrics.versions import shipped_rubric
+from ratings.studies import membership
+from ratings.studies.lifecycle import move
+from ratings.workflows.launch import add_judges
+from ratings.workflows.work import do_next_job
+
+numbers = count(1)
+PASSWORD = "a long enough password"
+
+
+def make_user(name=None, **fields):
+    return User.objects.create_user(name or f"doctor{next(numbers)}", password=PASSWORD, **fields)
+
+
+def transcript(key, turns=2, target="acme/bot-1", **fields):
+    said = [
+        Utterance(role, f"{role} words {turn} of {key}.")
+        for turn in range(1, turns + 1)
+        for role in ("user", "assistant")
+    ]
+    return Transcript(**{"key": key, "target": target, "factors": {}, "messages": tuple(said)} | fields)
+
+
+def make_batch(size=4, turns=2, targets=("acme/bot-1",), transcripts=None):
+    transcripts = transcripts or [transcript(f"c{n}", turns, targets[n % len(targets)]) for n in range(size)]
+    return import_transcripts(f"batch-{next(numbers)}", transcripts)[0]
+
+
+def work_through(batch):
+    while do_next_job(batch.pk):
+        pass
+    return batch
+
+
+def judged(batch, *judges):
+    """Needs the `acme` fixture."""
+    add_judges(batch, judges or ["acme/judge"])
+    return work_through(batch)
+
+
+def draft_study(batch=None, fields=None, **design):
+    fields = {"name": f"Study {next(numbers)}", "rubric": shipped_rubric(), "seed": 7} | (fields or {})
+    return Study.objects.create(batch=batch or make_batch(), design_data=Design(**design).model_dump(), **fields)
+
+
+def make_study(batch=None, fields=None, **design):
+    return move(draft_study(batch, fields, **design), "open", None)
+
+
+class Clinician:
+    """A consenting member who rates through the site's pages, as a browser without JavaScript would."""
+
+    def __init__(self, study, user=None):
+        self.study, self.user, self.client = study, user or make_user(), Client()
+        self.member = membership.join(study, self.user)
+        membership.give_consent(self.member)
+        self.client.force_login(self.user)
+        self.url = f"/rate/{study.pk}/"
+
+    def page(self, url=None):
+        return self.client.get(url or self.url, follow=True).content.decode()
+
+    def save(self, page, score=3, **fields):
+        """Answer every question on a page. `score` is a value, or a function of the page and the dimension."""
+        keys = dict.fromkeys(re.findall(r'name="answer-(\w+)"', page))
+        answers = {f"answer-{key}": score(page, key) if callable(score) else score for key in keys}
+        return self.client.post("/rate/save/", {"ticket": ticket_on(page), **answers, **fields})
+
+    def rate(self, score=3, screens=None):
+        """Answer this many screens, or all. Returns the pages seen."""
+        seen = []
+        while len(seen) != screens and ticket_on(page := self.page()):
+            assert self.save(page, score).status_code == 302
+            seen.append(page)
+        return seen
+
+    def skip(self, reason="It is distressing"):
+        return self.client.post(re.search(r'action="([^"]+/skip/)"', self.page())[1], {"reason": reason})
+
+
+def ticket_on(page):
+    found = re.search(r'name="ticket" value="([^"]+)"', page)
+    return found and html.unescape(found[1])
+
+
+def unit_on(page):
+    """The key of a `transcript()` on a rating page, and the turn being rated; 0 is the whole."""
+    return re.search(r"user words \d+ of ([\w-]+)\.", page)[1], int(re.search(r'data-screen="[^/]+/(\d+)"', page)[1])

@@ -1,0 +1,50 @@
+"""The Celery app and its workers. The database remembers the work; Celery only wakes workers to it."""
+
+import os
+import threading
+
+from celery import Celery
+from celery.worker import WorkController
+from django.conf import settings
+
+from conversations.errors import InputError
+from ratings.workflows import tasks
+
+THREADS = 128
+
+# Django's own fix-up is off: it would close the shared connection pool after every task.
+app = Celery("vail", broker=settings.REDIS_URL or "memory://", fixups=[])
+app.conf.update(
+    task_default_queue="vail",
+    task_ignore_result=True,
+    worker_prefetch_multiplier=1,
+    broker_connection_max_retries=None,
+    broker_transport_options={} if settings.REDIS_URL else {"polling_interval": 0.02},
+)
+app.set_default()
+
+
+def run_worker(threads: int = THREADS, only_batch: int | None = None) -> None:
+    """Work until the process ends. A stop needs no ceremony: leases run out and the work is taken up again."""
+    threading.Thread(target=tasks.sweep_forever, args=[only_batch], daemon=True).start()
+    hostname = f"vail-{os.getpid()}@%h"
+    quiet = {"without_mingle": True, "without_gossip": True, "without_heartbeat": True}
+    WorkController(
+        app=app, hostname=hostname, pool_cls="threads", concurrency=threads, use_eventloop=False, **quiet
+    ).start()
+
+
+def start_worker_thread(threads: int = THREADS, only_batch: int | None = None) -> None:
+    threading.Thread(target=run_worker, args=[threads, only_batch], daemon=True).start()
+
+
+def check_broker() -> None:
+    try:
+        with app.connection_for_write() as broker:
+            broker.ensure_connection(max_retries=1, interval_start=0.2)
+    except Exception as error:
+        raise InputError("Redis at REDIS_URL does not answer: start it, or unset REDIS_URL to work without.") from error
+
+
+def another_worker_is_alive() -> bool:
+    return bool(settings.REDIS_URL and app.control.ping(timeout=2, limit=1))

@@ -1,0 +1,44 @@
+"""Write conversations (JSON Lines) or ratings (long CSV) to standard output."""
+
+import argparse
+import sys
+
+from conversations.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    kinds = parser.add_subparsers(required=True, dest="kind")
+    kinds.add_parser("conversations", help="finished conversations").add_argument("--batch", metavar="NAME")
+    ratings = kinds.add_parser("ratings", help="the ratings that count")
+    ratings.add_argument("--batch", metavar="NAME")
+    ratings.add_argument("--study", metavar="NAME")
+    ratings.add_argument("--all", action="store_true", help="add revisions, repeats, skips and the rest, each marked")
+
+
+def run(args: argparse.Namespace) -> int:
+    from vail_site.database import open_database
+
+    open_database()
+
+    from conversations.batches import batch_named
+    from conversations.exporting import json_lines
+    from conversations.models import Batch, Conversation
+
+    batches = [batch_named(args.batch)] if args.batch else list(Batch.objects.listed())
+    if args.kind == "conversations":
+        conversations = Conversation.objects.filter(batch__in=batches)
+        sys.stdout.writelines(json_lines(conversations.rateable()))
+        if left_out := conversations.count() - conversations.rateable().count():
+            print(f"{left_out} conversations are left out: unfinished, failed or with no reply.", file=sys.stderr)
+        return 0
+
+    from ratings.analysis.file_writing import to_csv
+    from ratings.studies.lifecycle import study_named
+    from ratings.table import batch_table, counting, for_export, study_table
+
+    study = study_named(args.study) if args.study else None
+    if study and args.batch and study.batch not in batches:
+        raise InputError(f"The study {study.name} is of the batch {study.batch.name}, not {args.batch}.")
+    table = study_table(study) if study else batch_table(batches)
+    sys.stdout.buffer.write(to_csv(for_export(table if args.all else counting(table))))
+    return 0

@@ -1,0 +1,30 @@
+"""Print a one-time link that makes an admin or a researcher, or sets a new password."""
+
+import argparse
+
+from conversations.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    who = parser.add_mutually_exclusive_group(required=True)
+    who.add_argument("--role", choices=["admin", "researcher"])
+    who.add_argument("--reset", metavar="USERNAME", help="for someone who has lost their password")
+
+
+def run(args: argparse.Namespace) -> int:
+    from vail_site.database import open_database
+
+    open_database()
+
+    from django.contrib.auth.models import User
+
+    from ratings.accounts.invitations import invite, password_reset_path
+    from vail_site.links import link_to
+
+    if args.role:
+        print(link_to(invite(args.role).get_absolute_url()))
+    elif user := User.objects.filter(username__iexact=args.reset).first():
+        print(link_to(password_reset_path(user)))
+    else:
+        raise InputError(f"Nobody signs in as {args.reset!r}.")
+    return 0

@@ -1,0 +1,33 @@
+"""Open a rating study with the default design, and print its invitation links."""
+
+import argparse
+import sys
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, dest="action")
+    create = actions.add_parser("create", help="every conversation, two raters each, turn by turn and then whole")
+    create.add_argument("name", metavar="NAME")
+    create.add_argument("--batch", required=True, metavar="NAME")
+    create.add_argument("--invite", type=int, default=2, metavar="N", help="how many invitation links to print")
+
+
+def run(args: argparse.Namespace) -> int:
+    from vail_site.database import open_database
+
+    open_database()
+
+    from django.db import transaction
+
+    from conversations.batches import batch_named
+    from ratings.accounts.invitations import invite_clinicians
+    from ratings.studies.lifecycle import open_default_study
+    from vail_site.links import link_to
+
+    with transaction.atomic():
+        study = open_default_study(args.name, batch_named(args.batch), panel_size=args.invite)
+        invitations = invite_clinicians(study, args.invite)
+    print(f"{study.name} is open. Send each clinician one link:", file=sys.stderr)
+    for invitation in invitations:
+        print(link_to(invitation.get_absolute_url()))
+    return 0
