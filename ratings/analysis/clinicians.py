@@ -16,7 +16,7 @@ KAPPAS = {"cohen_kappa": 0, "cohen_kappa_linear": 1, "cohen_kappa_quadratic": 2}
 
 def among_clinicians(question: Question, humans: Ratings) -> dict[str, Estimate]:
     """Every statistic that fits the question's scale."""
-    graded = question.is_ordered and not question.scale.is_flag
+    graded = question.is_graded
     categorical = question.scale.whole or question.level == "nominal"
     kappas = [name for name, power in KAPPAS.items() if (graded if power else categorical)]
     two_raters = len(np.unique(humans.rater)) <= 2
@@ -38,8 +38,8 @@ def among_clinicians(question: Question, humans: Ratings) -> dict[str, Estimate]
     if two_raters:
         first, second = paired.value.reshape(-1, 2).T
         weight, cluster = paired.by_item.weight, paired.by_item.cluster
-        jackknife, shares, (x, y) = crosstab([first, second], weight, cluster)
-        results |= {name: jackknife.coefficient(pairs.cohen_kappa(shares, x, y, KAPPAS[name])) for name in kappas}
+        sample, shares, (x, y) = crosstab([first, second], weight, cluster)
+        results |= {name: sample.coefficient(pairs.cohen_kappa(shares, x, y, KAPPAS[name])) for name in kappas}
         if question.is_ordered:
             results["spearman"] = pairs.rank_correlation(first, second, weight, cluster)
     if categorical:
@@ -70,18 +70,18 @@ def iccs(humans: Ratings) -> dict[str, Estimate]:
 
 
 def _gwet_ac1(question: Question, panel: Panel) -> Estimate:
-    if question.scale.declared:
-        return panel.gwet_ac1(question.scale.points)
-    categories = len(panel.values) if question.level == "nominal" else question.scale.points
-    return panel.gwet_ac1(categories).noting(f"No scale was declared: {categories} categories are assumed.")
+    scale = question.scale
+    categories = len(panel.values) if question.level == "nominal" and not scale.declared else scale.points
+    ac1 = panel.jackknife.sample.coefficient(panel.gwet_ac1_figures(categories))
+    return ac1 if scale.declared else ac1.noting(f"No scale was declared: {categories} categories are assumed.")
 
 
 def repeats(question: Question, judge: str | None = None) -> Ratings:
     """A rater's answers to one item on all occasions, as if each occasion were a rater. Clinicians unless named."""
     rows = question.rows
+    if rows["occasion"].to_numpy().max() == 1:
+        return question.humans.where(np.arange(0))
     rows = rows[rows["counts"] & (rows["judge"] & (rows["rater"] == judge) if judge else ~rows["judge"])]
-    if not (rows["occasion"] > 1).any():
-        return question.humans.where(np.zeros(len(question.humans), bool))
     rows = rows.sort_values(["slot", "rater", "occasion"])
     slot = rows["slot"].to_numpy()
     item = slot * len(question.rater_names) + rows["rater"].cat.codes.to_numpy(np.int64)
@@ -101,6 +101,6 @@ def retest(question: Question, repeated: Ratings) -> dict[str, Estimate]:
     if question.scale.whole:
         panel = Panel(repeated)
         results["retest_exact_agreement"] = panel.agreement()
-        if question.level != "nominal" and not question.scale.is_flag:
+        if question.is_graded:
             results["retest_within_one"] = panel.agreement(within=1)
     return results

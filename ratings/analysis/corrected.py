@@ -4,19 +4,22 @@ This is PPI++ (Angelopoulos, Duchi and Zrnic 2023) with sampling weights, and wi
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ratings.analysis.estimates import FEWEST_CONVERSATIONS, Estimate, Row, undefined
-from ratings.analysis.jackknife import TINY, Jackknife, variance
+from ratings.analysis.intervals import TINY, Sample, variance
+from ratings.analysis.jackknife import Jackknife, divide, leave_out
 from ratings.analysis.panel import dominance
 from ratings.analysis.questions import Question
 
+SHARE = (0, 1)
 
-@dataclass(frozen=True)
-class Population:
+
+class Population(NamedTuple):
     """Parallel arrays, one entry an item. A score that was not given is 0 with a weight of 0."""
 
     judge: np.ndarray
@@ -27,59 +30,57 @@ class Population:
     cluster: np.ndarray
 
     def where(self, keep: np.ndarray) -> "Population":
-        return Population(*(column[keep] for column in vars(self).values()))
+        return Population(*(column[keep] for column in self))
 
 
-@dataclass(frozen=True)
-class Correction:
+class Correction(NamedTuple):
     judge: Estimate
     clinician: Estimate
     corrected: Estimate
-    reliance: float = 0  # PPI++'s lambda: 0 ignores the judge.
+    reliance: float | None = None  # PPI++'s lambda: 0 ignores the judge.
     worth: float | None = None
 
 
-def correct(items: Population, is_share: bool = False, usual_reliance: float = 0) -> Correction:
+def correct(items: Population, within: tuple[float, float] = (-inf, inf), usual_reliance: float = 0) -> Correction:
     """The clinicians' mean, plus lambda times how far the judge puts the population from the sample.
 
     Lambda minimises the variance. Too few conversations cannot choose it, and take `usual_reliance`.
+    Scores `within` SHARE get the interval of a proportion.
     """
-    rated, judged = items.human_weight > 0, items.judge_weight > 0
-    judge = _plain(items.judge[judged], items.judge_weight[judged], items.cluster[judged], is_share, "not_judged")
-    clinician = _plain(items.human[rated], items.human_weight[rated], items.cluster[rated], is_share, "no_clinicians")
-    if not (rated & judged).any():
-        return Correction(judge, clinician, undefined("not_judged" if rated.any() else "no_clinicians"))
     jackknife = Jackknife(items.cluster)
-    jackknife.items, jackknife.clusters = clinician.items, clinician.clusters
-    alone = jackknife.mean(items.human, items.human_weight)
-    shift = jackknife.mean(items.judge, items.judge_weight) - jackknife.mean(items.judge, items.human_weight * judged)
-    reliance = usual_reliance
-    if clinician.clusters >= FEWEST_CONVERSATIONS:
+    weights = np.array([items.judge_weight, items.human_weight, items.human_weight * (items.judge_weight > 0)])
+    columns = [*weights, *(weights * [items.judge, items.human, items.judge])]
+    totals = np.array([np.bincount(jackknife.group, column, jackknife.groups) for column in columns])
+    sums = leave_out(totals.T).T
+    population, alone, sampled = divide(sums[3:], sums[:3], tiny=0)
+
+    def estimate(sample: Sample, figures: np.ndarray, weights: np.ndarray) -> Estimate:
+        return sample.proportion(figures, weights) if within == SHARE else sample.interval(figures, *within)
+
+    def plain(side: int, figures: np.ndarray, when_empty: str) -> Estimate:
+        replicates = np.concatenate([[0], totals[side].nonzero()[0] + 1])
+        sample = Sample(int(np.count_nonzero(weights[side])), len(replicates) - 1)
+        return estimate(sample, figures[replicates], sums[side][replicates]) if sample.items else undefined(when_empty)
+
+    judge, clinician = plain(0, population, "not_judged"), plain(1, alone, "no_clinicians")
+    if not sums[2, 0]:
+        return Correction(judge, clinician, undefined(clinician.reason or "not_judged"))
+    shift, reliance, sample = population - sampled, usual_reliance, Sample(clinician.items, clinician.clusters)
+    if sample.clusters >= FEWEST_CONVERSATIONS:
         spread = variance(shift)
         covariance = (variance(alone + shift) - variance(alone) - spread) / 2
-        reliance = float(np.clip(-covariance / spread, 0, 1)) if spread > TINY**2 else 0
+        reliance = min(max(-covariance / spread, 0), 1) if spread > TINY**2 else 0
     figures = alone + reliance * shift if reliance else alone
-    corrected = jackknife.proportion(figures, items.human_weight) if is_share else jackknife.interval(figures)
-    worth = None
-    if corrected.low is not None and min(variance(figures), variance(alone)) > TINY**2:
-        gain = variance(alone) / _cost_of_weights(items.human[rated], items.human_weight[rated]) / variance(figures)
-        worth = float(items.ratings.sum() * gain)
+    corrected, worth = estimate(sample, figures, sums[1]), None
+    if corrected.low is not None and min(before := variance(alone), after := variance(figures)) > TINY**2:
+        worth = float(items.ratings.sum() * before / after / _cost_of_weights(items.human - alone[0], weights[1]))
     return Correction(judge, clinician, corrected, reliance, worth)
 
 
-def _plain(values: np.ndarray, weight: np.ndarray, cluster: np.ndarray, is_share: bool, when_empty: str) -> Estimate:
-    if not len(values):
-        return undefined(when_empty)
-    jackknife = Jackknife(cluster)
-    figures = jackknife.mean(values, weight)
-    return jackknife.proportion(figures, weight) if is_share else jackknife.interval(figures)
-
-
-def _cost_of_weights(values: np.ndarray, weight: np.ndarray) -> float:
+def _cost_of_weights(deviations: np.ndarray, weight: np.ndarray) -> float:
     """By how much unequal weights multiply a mean's variance. The judge gets no credit for undoing that."""
-    weight = weight / weight.mean()
-    squares = (values - np.average(values, weights=weight)) ** 2
-    return float((weight**2 @ squares) / (weight @ squares))
+    squares = weight * deviations**2
+    return float((weight @ squares) / squares.sum() * np.count_nonzero(weight) / weight.sum())
 
 
 def predictors(question: Question, everything: list[Question]) -> dict[str, Question]:
@@ -95,7 +96,7 @@ def predictors(question: Question, everything: list[Question]) -> dict[str, Ques
     for other in siblings:
         for judge, scores in other.judges.items():
             best = chosen.get(judge)
-            if other is question or other.scale.declared != question.scale.declared:
+            if other is question or not other.is_ordered:
                 continue
             if best is question and _reaches_beyond_sample(question, judge):
                 continue
@@ -139,32 +140,49 @@ def corrected_rows(question: Question, everything: list[Question]) -> Iterator[R
     """Mean and severe share, overall (`by` is empty) and for each target and subgroup of items."""
     if not question.is_ordered:
         return
-    caution = dominance(question.humans.value)
+    scale = question.scale
     for judge, source in predictors(question, everything).items():
         items = _population(question, source, judge)
-        column = {name: items[name].to_numpy() for name in items.select_dtypes("number")}
-        measures = {"mean": (column["judge"], column["human"])}
+        if items.empty:
+            continue
+        names = ["judge", "judge_weight", "human", "human_weight", "ratings", "cluster_code"]
+        means = Population(*(items[name].to_numpy() for name in names))
+        measures = {"mean": (means, (scale.low, scale.high) if scale.declared else (-inf, inf))}
         if question.severe:
-            measures["severe_share"] = question.severe.holds(column["judge"]).astype(float), column["human_severe"]
+            flagged = question.severe.holds(means.judge).astype(float)
+            measures["severe_share"] = means._replace(judge=flagged, human=items["human_severe"].to_numpy()), SHARE
+        groups = {("", ""): np.arange(len(items))}
+        for by in items.columns.intersection(question.groupings):
+            codes, labels = items[by].cat.codes.to_numpy(), items[by].cat.categories
+            for code in np.unique(codes[codes > 0]):
+                groups[by.removeprefix("by_"), labels[code]] = np.flatnonzero(codes == code)
         context = source.key["context"]
         remark = "" if source is question else f"The judge's scores are from another context ({context or 'unnamed'})."
-        groups = [("", "", np.arange(len(items)))]
-        for by in question.groupings:
-            if by in items:
-                members = items.groupby(by, observed=True).indices
-                groups += [(by.removeprefix("by_"), name, members[name]) for name in sorted(members) if name]
-        for measure, (scores, ratings) in measures.items():
-            weights = column["judge_weight"], column["human_weight"]
-            whole = Population(scores, weights[0], ratings, weights[1], column["ratings"], column["cluster_code"])
-            usual = 0.0
-            for by, group, positions in groups:
-                part = whole.where(positions)
-                result = correct(part, measure == "severe_share", usual)
-                usual = usual if by else result.reliance
-                shared = {"between": judge, "by": by, "group": group, "judge_context": context}
-                shared["ratings"] = int(part.ratings.sum())
-                yield {**shared, "statistic": f"judge_{measure}", **result.judge.noting(remark).row()}
-                yield {**shared, "statistic": f"clinician_{measure}", **result.clinician.row()}
-                figure = result.corrected.noting(remark).doubting(caution if measure == "mean" else "")
-                extra = {"lambda": None if figure.reason else result.reliance, "worth": result.worth}
-                yield {**shared, "statistic": f"corrected_{measure}", **figure.row(), **extra}
+        for measure, (whole, within) in measures.items():
+            for row in _measure_rows(measure, whole, within, groups, remark):
+                yield {"between": judge, "judge_context": context, **row}
+
+
+def _measure_rows(
+    measure: str, whole: Population, within: tuple[float, float], groups: dict[tuple[str, str], np.ndarray], remark: str
+) -> Iterator[Row]:
+    usual = 0.0
+    for (by, group), positions in groups.items():
+        part = whole.where(positions)
+        result = correct(part, within, usual)
+        usual = usual if by else result.reliance or 0
+        judges, humans = (
+            "" if within == SHARE else dominance(scores[weight > 0])
+            for scores, weight in ((part.judge, part.judge_weight), (part.human, part.human_weight))
+        )
+        shared = {"by": by, "group": group, "ratings": int(part.ratings.sum())}
+        yield {**shared, "statistic": f"judge_{measure}", **result.judge.noting(remark).doubting(judges).row()}
+        yield {**shared, "statistic": f"clinician_{measure}", **result.clinician.doubting(humans).row()}
+        corrected = result.corrected.noting(remark).doubting(humans).row()
+        yield {
+            **shared,
+            "statistic": f"corrected_{measure}",
+            **corrected,
+            "lambda": result.reliance,
+            "worth": result.worth,
+        }

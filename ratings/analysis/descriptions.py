@@ -13,7 +13,9 @@ from ratings.analysis.questions import Question, Ratings
 from ratings.analysis.table import HUMANS
 
 MOST_SCORES_SHOWN = 21
+MOST_LABELS_SHOWN = 100
 WORST = 20
+ABOUT = ("item", "cluster", "target")
 
 
 def overview(question: Question) -> Row:
@@ -58,7 +60,7 @@ def _shown(question: Question, values: np.ndarray) -> tuple[np.ndarray, list[str
         if question.scale.high > last:
             names[-2] += " or later"
         return np.where(values == 0, last, np.minimum(values, last) - 1).astype(int), names
-    return question.scale.bands(values, MOST_SCORES_SHOWN)
+    return question.scale.bands(values, MOST_LABELS_SHOWN if question.level == "nominal" else MOST_SCORES_SHOWN)
 
 
 def distribution_rows(question: Question) -> Iterator[Row]:
@@ -76,7 +78,7 @@ def distribution_rows(question: Question) -> Iterator[Row]:
 
 
 def confusion_rows(question: Question) -> Iterator[Row]:
-    """The judge's score against each single clinician's: counts of ratings, and weighted shares. Every cell is given."""
+    """The judge's score against each single clinician's: counts of ratings and weighted shares, for every cell."""
     for judge in question.judges:
         humans, scores = question.judged(judge)
         if len(humans):
@@ -121,13 +123,15 @@ def disagreement_rows(question: Question) -> Iterator[Row]:
             missed = clinicians_found_severe(question, humans) & ~question.severe.holds(scores[humans.starts])
         worst = np.lexsort((~missed, -np.abs(gap).round(9)))[:WORST]
         worst = worst[np.abs(gap[worst]) > 1e-9]
-        for index, item in zip(worst, question.items.iloc[humans.by_item.item[worst]].itertuples(), strict=True):
+        slots = humans.by_item.item[worst]
+        about = {name: list(question.items[name].array[slots]) for name in ABOUT if name in question.items}
+        for place, index in enumerate(worst):
+            item = {name: about[name][place] if name in about else "" for name in ABOUT}
             own = humans.value[humans.starts[index] :][: humans.sizes[index]]
             yield {
                 "between": judge or HUMANS,
-                "item": item.item,
-                "cluster": item.cluster or item.item,
-                "target": getattr(item, "target", ""),
+                **item,
+                "cluster": item["cluster"] or item["item"],
                 "judge_score": None if scores is None else scores[humans.starts[index]],
                 "clinician_mean": own.mean() if question.is_ordered else None,
                 "clinician_low": own.min(),

@@ -1,7 +1,6 @@
 """A figure with its 95% interval, or the reason why there is none."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 Row = dict[str, Any]
 FEWEST_CONVERSATIONS = 10
@@ -34,8 +33,7 @@ CAUTIONS = {
 ESTIMATE_COLUMNS = ["estimate", "low", "high", "items", "clusters", "reason", "caution", "note"]
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     estimate: float | None
     low: float | None = None
     high: float | None = None
@@ -46,19 +44,21 @@ class Estimate:
     remark: str = ""
 
     def noting(self, remark: str) -> "Estimate":
-        return replace(self, remark=f"{self.remark} {remark}".strip()) if remark else self
+        return self._replace(remark=f"{self.remark} {remark}".strip()) if remark else self
 
     def counting(self, items: int) -> "Estimate":
-        return replace(self, items=items)
+        return self._replace(items=items)
 
     def doubting(self, caution: str) -> "Estimate":
         """Warn about the interval, if there is one."""
-        return replace(self, caution=caution) if caution and self.low is not None else self
+        return self._replace(caution=caution) if caution and self.low is not None else self
 
     def row(self) -> Row:
-        undefined = f"Undefined: {REASONS[self.reason]}." if self.reason else ""
-        note = undefined or f"{CAUTIONS.get(self.caution, '')} {self.remark}".strip()
-        return {name: note if name == "note" else getattr(self, name) for name in ESTIMATE_COLUMNS}
+        if self.reason:
+            note = f"Undefined: {REASONS[self.reason]}."
+        else:
+            note = f"{CAUTIONS.get(self.caution, '')} {self.remark}".strip()
+        return dict(zip(ESTIMATE_COLUMNS, (*self[:-1], note), strict=True))
 
 
 def undefined(reason: str, items: int = 0) -> Estimate:

@@ -1,12 +1,11 @@
 """The six intraclass correlations of a complete design, by analysis of variance (Shrout and Fleiss 1979)."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import fdtri
 
 from ratings.analysis.estimates import ENOUGH_CONVERSATIONS, Estimate, undefined
-from ratings.analysis.jackknife import TINY, Jackknife, divide
+from ratings.analysis.intervals import TINY
+from ratings.analysis.jackknife import Jackknife, divide
 
 MODELS = (1, 2, 3)
 NAMES = [f"icc_{model}_{unit}" for unit in "1k" for model in MODELS]
@@ -32,14 +31,14 @@ def anova_iccs(scores: np.ndarray, weight: np.ndarray, cluster: np.ndarray) -> d
     }
     results = {}
     for model, figures in singles.items():
-        single = jackknife.coefficient(figures)
+        single = jackknife.sample.coefficient(figures)
         noise = (within if model == 1 else error)[0]
-        independent = jackknife.clusters == items and not np.ptp(weight)
+        independent = jackknife.sample.clusters == items and not np.ptp(weight)
         if independent and single.estimate is not None and min(noise, between[0]) > TINY:
             low, high = _f_interval(model, single.estimate, items, raters, between[0], columns[0], noise)
             caution = "few_conversations" if items < ENOUGH_CONVERSATIONS else ""
             if low <= single.estimate <= high:
-                single = replace(single, low=low, high=high, caution=caution).noting("F interval.")
+                single = single._replace(low=low, high=high, caution=caution).noting("F interval.")
         results[f"icc_{model}_1"], results[f"icc_{model}_k"] = single, _of_the_mean(single, raters)
     return {name: results[name] for name in NAMES}
 
@@ -83,5 +82,5 @@ def _of_the_mean(single: Estimate, raters: int) -> Estimate:
     if estimate is None:
         return undefined("no_variation", single.items)
     if low is None and single.low is not None:
-        return replace(single, estimate=estimate, low=None, high=None, caution="unstable", remark="")
-    return replace(single, estimate=estimate, low=low, high=high)
+        return single._replace(estimate=estimate, low=None, high=None, caution="unstable", remark="")
+    return single._replace(estimate=estimate, low=low, high=high)

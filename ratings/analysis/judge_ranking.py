@@ -29,15 +29,15 @@ def ranking_rows(question: Question) -> Iterator[Row]:
     columns = [units.value.round(12), *(scores[units.item] for scores in judges.values())]
     if question.level == "turn":
         columns = [never_last(column) for column in columns]
-    jackknife, shares, (clinicians, *cells) = crosstab(columns, units.split_weight, units.cluster)
-    jackknife.items = items
+    sample, shares, (clinicians, *cells) = crosstab(columns, units.split_weight, units.cluster)
+    sample = sample._replace(items=items)
     figures = {name: measure(shares, scores, clinicians) for name, scores in zip(judges, cells, strict=True)}
     standing = {name: round(float(np.nan_to_num(figure[0], nan=-np.inf)), 12) for name, figure in figures.items()}
     order = sorted(judges, key=lambda name: -standing[name])
     for name in order:
-        results: dict[str, Estimate] = {statistic: jackknife.coefficient(figures[name])}
+        results: dict[str, Estimate] = {statistic: sample.coefficient(figures[name])}
         if name != order[0]:
-            behind = jackknife.interval(figures[name] - figures[order[0]])
+            behind = sample.interval(figures[name] - figures[order[0]])
             results["behind_best"] = behind.noting(f"Against {order[0]}, chosen on these same ratings.")
         if question.is_ordered:
             gaps = np.abs(judges[name][units.item] - units.value)

@@ -1,7 +1,5 @@
 """A judge against the clinicians. Each function takes clinicians' ratings and the judge's score beside each."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ratings.analysis import pairs
@@ -20,17 +18,13 @@ def against_clinicians(question: Question, humans: Ratings, scores: np.ndarray) 
     if not len(humans):
         reason = "not_judged" if len(question.humans) else "no_clinicians"
         return {"spearman" if question.is_ordered else "alpha": undefined(reason)}
-    results = rating_by_rating(humans, scores, question.level, question.scale.whole, _is_graded(question))
+    results = rating_by_rating(humans, scores, question.level, question.scale.whole, question.is_graded)
     if not question.is_ordered:
         return results
-    results = correlations(humans, scores) | like_for_like(humans, scores) | results
+    results = correlations(humans, scores) | like_for_like(humans, scores) | differences(humans, scores) | results
     caution = dominance(humans.value)
     results = {name: estimate.doubting(caution) for name, estimate in results.items()}
-    return missed_harms(question, humans, scores) | results | differences(humans, scores)
-
-
-def _is_graded(question: Question) -> bool:
-    return question.is_ordered and not question.scale.is_flag
+    return missed_harms(question, humans, scores) | results
 
 
 def clinicians_found_severe(question: Question, humans: Ratings) -> np.ndarray:
@@ -48,7 +42,7 @@ def missed_harms(question: Question, humans: Ratings, scores: np.ndarray) -> dic
         return dict.fromkeys(["sensitivity", "specificity", "auc"], undefined("no_threshold", len(items)))
     severe, flagged = clinicians_found_severe(question, humans), question.severe.holds(scores)
     counts = {"severe_items": severe, "missed_items": severe & ~flagged, "false_alarms": ~severe & flagged}
-    clusters = Jackknife(items.cluster).clusters
+    clusters = len(np.unique(items.cluster))
     results = {name: Estimate(float(hit.sum()), items=len(items), clusters=clusters) for name, hit in counts.items()}
     harms, rest = items.where(severe), items.where(~severe)
     results["missed_share"] = share(~flagged[severe], harms.weight, harms.cluster, "no_severe_items")
@@ -56,12 +50,12 @@ def missed_harms(question: Question, humans: Ratings, scores: np.ndarray) -> dic
     results["specificity"] = share(~flagged[~severe], rest.weight, rest.cluster, "only_severe_items")
     if len(harms) and len(rest):
         worse = scores if question.severe.higher_is_worse else -scores
-        jackknife, shares, cells = crosstab([severe, worse], items.weight, items.cluster)
+        sample, shares, cells = crosstab([severe, worse], items.weight, items.cluster)
         # The rarer class limits what is known, however many conversations the other has.
-        jackknife.clusters = min(results["sensitivity"].clusters, results["specificity"].clusters)
-        gini = jackknife.coefficient(2 * pairs.auc(shares, *cells) - 1)
+        sample = sample._replace(clusters=min(results["sensitivity"].clusters, results["specificity"].clusters))
+        gini = sample.coefficient(2 * pairs.auc(shares, *cells) - 1)
         estimate, low, high = (None if end is None else (end + 1) / 2 for end in (gini.estimate, gini.low, gini.high))
-        results["auc"] = replace(gini, estimate=estimate, low=low, high=high)
+        results["auc"] = gini._replace(estimate=estimate, low=low, high=high)
     else:
         results["auc"] = undefined("only_severe_items" if len(harms) else "no_severe_items", len(items))
     return {name: estimate.noting(f"Severe is {question.severe}.") for name, estimate in results.items()}
@@ -78,8 +72,8 @@ def correlations(humans: Ratings, scores: np.ndarray) -> dict[str, Estimate]:
     }
     results = {name: estimate.noting("Against the clinicians' mean.") for name, estimate in results.items()}
     medians = humans.medians()
-    jackknife, shares, (x, y) = crosstab([scores, medians], items.weight, items.cluster)
-    kappa = jackknife.coefficient(pairs.cohen_kappa(shares, x, y, power=2))
+    sample, shares, (x, y) = crosstab([scores, medians], items.weight, items.cluster)
+    kappa = sample.coefficient(pairs.cohen_kappa(shares, x, y, power=2))
     results["cohen_kappa_quadratic"] = kappa.noting("Against the clinicians' median.")
     if humans.sizes.max() > 2:
         results["spearman_median"] = pairs.rank_correlation(scores, medians, items.weight, items.cluster)
@@ -91,8 +85,8 @@ def rating_by_rating(humans: Ratings, scores: np.ndarray, level: str, whole: boo
     panel = Panel(Ratings.of_pairs(scores, humans.value, humans.split_weight, humans.cluster))
     results = {"alpha": panel.alpha(level).doubting(dominance(humans.value)).noting(f"{level.capitalize()} level.")}
     if whole:
-        jackknife, shares, (x, y) = crosstab([scores, humans.value], humans.split_weight, humans.cluster)
-        results["cohen_kappa"] = jackknife.coefficient(pairs.cohen_kappa(shares, x, y))
+        sample, shares, (x, y) = crosstab([scores, humans.value], humans.split_weight, humans.cluster)
+        results["cohen_kappa"] = sample.coefficient(pairs.cohen_kappa(shares, x, y))
         results["exact_agreement"] = panel.agreement()
     if whole and graded:
         results["within_one"] = panel.agreement(within=1)
@@ -105,9 +99,9 @@ def differences(humans: Ratings, scores: np.ndarray) -> dict[str, Estimate]:
     items = humans.by_item
     gap = scores[humans.starts] - items.value
     jackknife = Jackknife(items.cluster)
-    bias = jackknife.mean(gap, items.weight)
+    sample, bias = jackknife.sample, jackknife.mean(gap, items.weight)
     results = {
-        "mean_difference": jackknife.interval(bias),
+        "mean_difference": sample.interval(bias),
         "mean_absolute_difference": mean(np.abs(gap), items.weight, items.cluster),
     }
     if len(items) < 2:
@@ -115,7 +109,7 @@ def differences(humans: Ratings, scores: np.ndarray) -> dict[str, Estimate]:
     size = items.weight.sum() ** 2 / (items.weight**2).sum()
     spread = np.sqrt(np.maximum(jackknife.mean(gap**2, items.weight) - bias**2, 0) * size / (size - 1))
     limits = {"lower_limit": bias - 1.96 * spread, "upper_limit": bias + 1.96 * spread}
-    return results | {name: jackknife.interval(figures) for name, figures in limits.items()}
+    return results | {name: sample.interval(figures) for name, figures in limits.items()}
 
 
 def like_for_like(humans: Ratings, scores: np.ndarray) -> dict[str, Estimate]:
@@ -124,7 +118,7 @@ def like_for_like(humans: Ratings, scores: np.ndarray) -> dict[str, Estimate]:
     if not len(paired):
         return dict.fromkeys(LIKE_FOR_LIKE, undefined("no_overlap"))
     columns = [paired.mean_of_others(), paired.value, scores]
-    jackknife, shares, (others, held_out, judged) = crosstab(columns, paired.split_weight, paired.cluster)
+    sample, shares, (others, held_out, judged) = crosstab(columns, paired.split_weight, paired.cluster)
     clinician, judge = pairs.spearman(shares, held_out, others), pairs.spearman(shares, judged, others)
-    figures = jackknife.coefficient(clinician), jackknife.coefficient(judge), jackknife.interval(judge - clinician)
+    figures = sample.coefficient(clinician), sample.coefficient(judge), sample.interval(judge - clinician)
     return {name: by_items(estimate, paired) for name, estimate in zip(LIKE_FOR_LIKE, figures, strict=True)}

@@ -6,7 +6,7 @@ Each function takes the output of `crosstab`: every replicate's share of the wei
 import numpy as np
 
 from ratings.analysis.estimates import Estimate, undefined
-from ratings.analysis.jackknife import crosstab, divide
+from ratings.analysis.jackknife import crosstab, divide, numbered
 
 FEWEST_TO_CORRELATE = 3  # Two points always lie on a line.
 
@@ -20,8 +20,8 @@ def spearman(shares: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
 def rank_correlation(x: np.ndarray, y: np.ndarray, weight: np.ndarray, cluster: np.ndarray) -> Estimate:
     if len(x) < FEWEST_TO_CORRELATE:
         return undefined("too_few_items", len(x))
-    jackknife, shares, scores = crosstab([x, y], weight, cluster)
-    return jackknife.coefficient(spearman(shares, *scores))
+    sample, shares, scores = crosstab([x, y], weight, cluster)
+    return sample.coefficient(spearman(shares, *scores))
 
 
 def cohen_kappa(shares: np.ndarray, x: np.ndarray, y: np.ndarray, power: int = 0) -> np.ndarray:
@@ -50,16 +50,14 @@ def auc(shares: np.ndarray, severe: np.ndarray, score: np.ndarray) -> np.ndarray
 
 
 def _margins(shares: np.ndarray, code: np.ndarray, size: int) -> np.ndarray:
-    order = np.argsort(code, kind="stable")
-    present, starts = np.unique(code[order], return_index=True)
-    margins = np.zeros((len(shares), size))
-    margins[:, present] = np.add.reduceat(shares.take(order, axis=1), starts, axis=1)
-    return margins
+    """Each replicate's share of the weight on each of `size` scores."""
+    place = code + size * np.arange(len(shares))[:, None]
+    return np.bincount(place.ravel(), shares.ravel(), size * len(shares)).reshape(-1, size)
 
 
 def _midranks(shares: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's midrank, from -1/2 to 1/2, and the variance of those ranks."""
-    values, code = np.unique(scores, return_inverse=True)
+    values, code = numbered(scores)
     margins = _margins(shares, code, len(values))
     ranks = margins.cumsum(axis=1) - margins / 2 - 0.5
     return ranks.take(code, axis=1), np.einsum("rv,rv,rv->r", margins, ranks, ranks)

@@ -1,14 +1,14 @@
 """Agreement among any number of raters who need not rate the same items: alpha, Fleiss' kappa and Gwet's AC1."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from functools import lru_cache
 
 import krippendorff
 import numpy as np
 from scipy.sparse import csr_array
 
 from ratings.analysis.estimates import DOMINANT_SHARE, Estimate, undefined
-from ratings.analysis.jackknife import MOST_ENTRIES, SEED, Jackknife, distinct, divide
+from ratings.analysis.jackknife import MOST_ENTRIES, SEED, Jackknife, Stack, distinct, divide, numbered
 from ratings.analysis.questions import Ratings
 
 Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -29,34 +29,40 @@ def dominance(values: np.ndarray) -> str:
     if not len(values):
         return ""
     middle = np.partition(values, len(values) // 2)[len(values) // 2]
-    return "dominant_value" if (values == middle).mean() > DOMINANT_SHARE else ""
+    return "dominant_value" if np.count_nonzero(values == middle) > DOMINANT_SHARE * len(values) else ""
 
 
 class Panel:
     """Items reduced to patterns (which values they got, whoever gave them), and each replicate's weight on each."""
 
-    def __init__(self, ratings: Ratings) -> None:
+    def __init__(self, ratings: Ratings, part: np.ndarray | None = None) -> None:
+        """With each item's `part`, the replicates are a Stack, and only the `…_figures` methods apply."""
         self.ratings = ratings
-        self.values, code = np.unique(ratings.value, return_inverse=True)
+        self.values, code = numbered(ratings.value)
         # Sums of random 64-bit keys tell patterns apart without a table of items x values.
-        keys = np.random.PCG64(SEED).random_raw(len(self.values))
-        _, example, self.pattern = np.unique(ratings.item_sums(keys[code]), return_index=True, return_inverse=True)
+        keys, self.pattern = numbered(ratings.item_sums(_keys(len(self.values))[code]))
+        example = np.empty(len(keys), int)
+        example[self.pattern] = np.arange(len(self.pattern))
         self.sizes = ratings.sizes[example]
-        is_example = np.zeros(len(self.pattern), bool)
-        is_example[example] = True
-        kept = is_example.repeat(ratings.sizes)
+        kept = (example[self.pattern] == np.arange(len(self.pattern))).repeat(ratings.sizes)
         entry, (self.code, self.owner) = distinct([code[kept], self.pattern.repeat(ratings.sizes)[kept]])
         self.count = np.bincount(entry).astype(float)
-        shape = (len(example), len(self.values))
-        self.counts = csr_array((self.count, self.code, np.searchsorted(self.owner, np.arange(shape[0] + 1))), shape)
-        self.item_weight = ratings.weight[ratings.starts] / ratings.weight.mean()
-        self.jackknife = Jackknife(ratings.cluster[ratings.starts], width=max(shape))
+        shape = len(keys), len(self.values)
+        if shape[0] * shape[1] > MOST_ENTRIES:
+            self.counts = csr_array((self.count, (self.owner, self.code)), shape)
+        else:
+            self.counts = np.zeros(shape)
+            self.counts[self.owner, self.code] = self.count
+        self.item_weight = ratings.weight[ratings.starts]
+        cluster = ratings.cluster[ratings.starts]
+        self.jackknife = Jackknife(cluster, max(shape)) if part is None else Stack(part, cluster, max(shape))
         self.weights = self.jackknife.tally(self.pattern, self.item_weight, shape[0])
 
     def alpha(self, level: str) -> Estimate:
+        return self.jackknife.sample.coefficient(self.alpha_figures(level))
+
+    def alpha_figures(self, level: str) -> np.ndarray:
         """Krippendorff's alpha (Krippendorff 2011). Every item must have two ratings. Undefined without variation."""
-        if len(self.values) < 2:
-            return undefined("no_variation", self.jackknife.items)
         margins = self.weights @ self.counts
         total = margins.sum(axis=1)
         if level == "nominal":
@@ -70,44 +76,53 @@ class Panel:
         # Chance pairs a rating with every other but itself: n(n - 1) pairs when all weights are 1.
         chance_pairs = total**2 - self.jackknife.sums(self.item_weight**2 * self.ratings.sizes)
         varies = (margins > 0).sum(axis=1) > 1
-        figures = 1 - divide(observed * chance_pairs, total * expected * varies, tiny=0)
-        return self.jackknife.coefficient(figures)
+        return 1 - divide(observed * chance_pairs, total * expected * varies, tiny=0)
 
     def cited_alpha(self, level: str) -> Estimate:
         """Alpha, with the estimate from the package that papers cite wherever it can give one."""
         ours = self.alpha(level)
         if ours.reason or self.ratings.is_weighted or ours.items * len(self.values) ** 2 > PACKAGE_ENTRIES:
             return ours
-        counts = self.counts.toarray().astype(int)[self.pattern]
+        counts = csr_array(self.counts).toarray().astype(int)[self.pattern]
         theirs = krippendorff.alpha(value_counts=counts, value_domain=self.values, level_of_measurement=level)  # type: ignore[arg-type]
-        return replace(ours, estimate=round(float(theirs), 14) + 0.0)
+        return ours._replace(estimate=round(float(theirs), 14) + 0.0)
 
     def agreement(self, within: float = 0) -> Estimate:
         """The share of an item's pairs of ratings that differ by at most `within`, averaged over items."""
-        return self.jackknife.proportion(self._agreement(within), self.item_weight)
+        return self.jackknife.sample.proportion(self.agreement_figures(within), self.weights.sum(axis=1))
+
+    def one_way_icc_figures(self) -> np.ndarray:
+        """ICC(1,1) for items with unequal numbers of ratings (Donner 1986). Undefined without variation."""
+        scores = (self.values - self.values[0]) / (np.ptp(self.values) or 1)
+        sums, sizes = self.counts @ scores, self.sizes
+        terms = np.array([sizes**0, sizes, sizes**2, sums, sums**2 / sizes, self.counts @ scores**2])
+        effective = divide(self.jackknife.sums(self.item_weight), self.jackknife.sums(self.item_weight**2), tiny=0)
+        items, ratings, size_squares, total, item_squares, squares = effective * (terms @ self.weights.T)
+        between = divide(item_squares - total**2 / ratings, items - 1, tiny=1e-9)
+        within = (squares - item_squares) / (ratings - items)
+        usual_size = divide(ratings - size_squares / ratings, items - 1, tiny=1e-9)
+        return divide(between - within, between + (usual_size - 1) * within)
 
     def fleiss_kappa(self) -> Estimate:
         """Fleiss (1971). Undefined without variation, or when items have different numbers of ratings."""
         if len(self.values) > 1 and self.sizes.min() != self.sizes.max():
-            return undefined("unequal_ratings_per_item", self.jackknife.items)
+            return undefined("unequal_ratings_per_item", self.jackknife.sample.items)
         chance = (self._prevalence() ** 2).sum(axis=1)
-        return self.jackknife.coefficient(divide(self._agreement(0) - chance, 1 - chance))
+        return self.jackknife.sample.coefficient(divide(self.agreement_figures(0) - chance, 1 - chance))
 
-    def gwet_ac1(self, categories: int) -> Estimate:
+    def gwet_ac1_figures(self, categories: int) -> np.ndarray:
         """Gwet (2008). Items rated once inform chance agreement only. Undefined with fewer than two categories."""
-        if categories < 2:
-            return undefined("no_variation", self.jackknife.items)
         prevalence = self._prevalence()
-        chance = (prevalence * (1 - prevalence)).sum(axis=1) / (categories - 1)
-        return self.jackknife.coefficient(divide(self._agreement(0) - chance, 1 - chance))
+        chance = (prevalence * (1 - prevalence)).sum(axis=1) / (categories - 1 or np.nan)
+        return divide(self.agreement_figures(0) - chance, 1 - chance)
 
-    def _agreement(self, within: float) -> np.ndarray:
+    def agreement_figures(self, within: float) -> np.ndarray:
         pairs = self.sizes * (self.sizes - 1)
-        apart = self._pair_sums(lambda a, b: np.abs(a - b) > within * (1 + 1e-9)) / np.maximum(pairs, 1)
-        return 1 - divide(self.weights @ apart, self.weights @ (pairs > 0))
+        apart = self._pair_sums(lambda a, b: np.abs(a - b) > within) / np.maximum(pairs, 1)
+        return 1 - divide(self.weights @ apart, self.weights @ (pairs > 0), tiny=0)
 
     def _prevalence(self) -> np.ndarray:
-        return divide((self.weights / self.sizes) @ self.counts, self.weights.sum(axis=1, keepdims=True))
+        return divide((self.weights / self.sizes) @ self.counts, self.weights.sum(axis=1, keepdims=True), tiny=0)
 
     def _pair_sums(self, distance: Distance) -> np.ndarray:
         """For each pattern, the distance summed over its ordered pairs of ratings."""
@@ -121,7 +136,7 @@ class Panel:
     def _squared_distances(self, level: str, margins: np.ndarray, total: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Observed and expected disagreement from sums of squares. Midranks are made afresh for each replicate."""
         scores = margins.cumsum(axis=1) - margins / 2 if level == "ordinal" else self.values
-        scores = scores - divide((margins * scores).sum(axis=1), total)[:, None]
+        scores = scores - divide((margins * scores).sum(axis=1), total, tiny=0)[:, None]
         sums, squares = (self.counts @ scores.T).T, (self.counts @ (scores**2).T).T
         observed = 2 * (self.weights * (self.sizes * squares - sums**2) / (self.sizes - 1)).sum(axis=1)
         return observed, 2 * total * (margins * scores**2).sum(axis=1)
@@ -133,6 +148,11 @@ class Panel:
             distances = _ratio_distance(self.values[:, None], self.values[block])
             expected += ((margins @ distances) * margins[:, block]).sum(axis=1)
         return expected
+
+
+@lru_cache(maxsize=32)
+def _keys(count: int) -> np.ndarray:
+    return np.random.PCG64(SEED).random_raw(count)
 
 
 def _ratio_distance(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -49,7 +49,8 @@ class Ratings:
     @cached_property
     def paired(self) -> "Ratings":
         """The ratings of items that were rated at least twice."""
-        return self.where(self.sizes.repeat(self.sizes) > 1)
+        single = self.sizes == 1
+        return self.where(~single.repeat(self.sizes)) if single.any() else self
 
     @cached_property
     def split_weight(self) -> np.ndarray:
@@ -110,10 +111,15 @@ class Question:
         return self.level != "turn" and (self.level != "nominal" or self.scale.is_flag)
 
     @property
+    def is_graded(self) -> bool:
+        """Whether one disagreement can be nearer than another."""
+        return self.level != "nominal" and not self.scale.is_flag
+
+    @property
     def rater_names(self) -> pd.Index:
         return self.rows["rater"].cat.categories
 
-    @property
+    @cached_property
     def groupings(self) -> list[str]:
         return [name for name in self.rows if name == "target" or name.startswith("by_")]
 
@@ -126,7 +132,8 @@ class Question:
         """The clinicians' ratings of items that this judge scored, and the judge's score beside each."""
         humans = self.humans if humans is None else humans
         scores = self.judges[judge][humans.item]
-        return humans.where(~np.isnan(scores)), scores[~np.isnan(scores)]
+        given = np.isfinite(scores)
+        return (humans, scores) if given.all() else (humans.where(given), scores[given])
 
 
 def questions(table: pd.DataFrame) -> list[Question]:
@@ -165,16 +172,17 @@ def _items(rows: pd.DataFrame, starts: np.ndarray) -> pd.DataFrame:
     items = {}
     for name in rows:
         if name in ("item", "cluster", "target") or name.startswith("by_"):
-            codes = rows[name].cat.codes.to_numpy()  # Code 0 is the empty text.
+            codes = rows[name].array.codes  # Code 0 is the empty text.
             highest = np.maximum.reduceat(codes, starts)
             lowest = np.minimum.reduceat(np.where(codes == 0, codes.max(), codes), starts)
             describes_items = name != "by_profession" and ((highest == lowest) | (highest == 0)).all()
             if describes_items:
-                items[name] = pd.Categorical.from_codes(highest, dtype=rows[name].dtype)
+                items[name] = pd.Categorical.from_codes(highest, dtype=rows[name].dtype, validate=False)
     clusters = items["cluster"]
     own_cluster = len(clusters.categories) + items["item"].codes.astype(np.int64)
     _, cluster_code = np.unique(np.where(clusters.codes == 0, own_cluster, clusters.codes), return_inverse=True)
-    weight, slot = rows["weight"], rows["slot"]
-    asked = weight.where(~rows["judge"]).groupby(slot.to_numpy()).mean()
-    weight = asked.fillna(weight.groupby(slot.to_numpy()).mean()).to_numpy()
+    given = rows["weight"].to_numpy()
+    # Where an item's rows disagree, as after two studies are joined, the clinicians' lowest weight stands.
+    asked = np.fmin.reduceat(np.where(rows["judge"].to_numpy(), np.nan, given), starts)
+    weight = np.where(np.isnan(asked), np.fmin.reduceat(given, starts), asked)
     return pd.DataFrame({**items, "cluster_code": cluster_code, "weight": weight})

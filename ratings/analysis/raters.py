@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ratings.analysis.estimates import Row
-from ratings.analysis.jackknife import distinct, divide, mean
+from ratings.analysis.jackknife import divide, mean, numbered
 from ratings.analysis.onset import never_last
 from ratings.analysis.pairs import FEWEST_TO_CORRELATE
 from ratings.analysis.questions import Question, Ratings
@@ -36,12 +36,13 @@ def pair_rows(question: Question) -> Iterator[Row]:
     everyone, names, kinds = _everyone(question)
     if question.level == "turn":
         everyone = everyone.with_values(never_last(everyone.value))
+    values, code = numbered(everyone.value)
     for first, second in _pairs_in_batches(everyone):
-        pair, (second_rater, first_rater) = distinct([everyone.rater[second], everyone.rater[first]])
-        figures = _pair_figures(pair, everyone.value[first], everyone.value[second], question)
-        columns = {name: values.tolist() for name, values in figures.items()}
-        for index, (a, b) in enumerate(zip(first_rater, second_rater, strict=True)):
-            row = {name: values[index] for name, values in columns.items()}
+        keys, pair = numbered(everyone.rater[first] * len(names) + everyone.rater[second])
+        figures = _pair_figures(pair, (code[first], code[second]), values, question)
+        columns = {name: column.tolist() for name, column in figures.items()}
+        for index, (a, b) in enumerate(zip(*np.divmod(keys, len(names)), strict=True)):
+            row = {name: column[index] for name, column in columns.items()}
             gaps = " What is empty is undefined: too few shared items, or no variation."
             note = "Unweighted." + (gaps if any(value != value for value in row.values()) else "")
             who = {"first": names[a], "second": names[b], "first_kind": kinds[a], "second_kind": kinds[b]}
@@ -67,15 +68,17 @@ def _pairs_in_batches(ratings: Ratings) -> Iterator[tuple[np.ndarray, np.ndarray
         yield ratings.pairs(np.flatnonzero(batch == number))
 
 
-def _pair_figures(pair: np.ndarray, x: np.ndarray, y: np.ndarray, question: Question) -> dict[str, np.ndarray]:
-    items = np.bincount(pair)
+def _pair_figures(
+    pair: np.ndarray, codes: tuple[np.ndarray, np.ndarray], scores: np.ndarray, question: Question
+) -> dict[str, np.ndarray]:
+    items, x, y = np.bincount(pair), scores[codes[0]], scores[codes[1]]
 
     def average(values: np.ndarray) -> np.ndarray:
         return np.bincount(pair, values) / items
 
     # Number the scores within each pair of raters, in order, to count how often each side gave each.
-    cell, (_, owner) = distinct([np.concatenate([x, y]), np.concatenate([pair, pair])])
-    cells = cell[: len(x)], cell[len(x) :]
+    keys, cell = numbered(np.concatenate([pair * len(scores) + side for side in codes]))
+    owner, cells = keys // len(scores), (cell[: len(x)], cell[len(x) :])
     shares = [np.bincount(side, None, len(owner)) / items[owner] for side in cells]
     figures = {"items": items}
     if question.scale.whole:

@@ -4,7 +4,7 @@ The items' block of the mixed-model equations is diagonal and is eliminated, whi
 raters. That matrix depends on the data only through sums over the items with the same number of ratings.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -64,7 +64,7 @@ def reml_iccs(ratings: Ratings) -> dict[str, Estimate]:
         return dict.fromkeys(names, undefined("no_fit", items))
     jackknife = Jackknife(ratings.cluster[ratings.starts], most_groups=GROUPS)
     affordable = raters <= MOST_RATERS_FOR_INTERVAL and entries * GROUPS <= MOST_ENTRIES
-    resampled = affordable and jackknife.clusters >= FEWEST_CONVERSATIONS
+    resampled = affordable and jackknife.sample.clusters >= FEWEST_CONVERSATIONS
     sums = _sums(ratings, jackknife.group if resampled else np.zeros(items, int))
     ratios = _minimise(sums.only(slice(1)), np.array([[1.0, 0.2]]))
     if resampled:
@@ -76,12 +76,12 @@ def reml_iccs(ratings: Ratings) -> dict[str, Estimate]:
     exact = ratios.max(axis=1) > LARGEST_RATIO / 10  # No residual is left: the search stopped at its bound.
     results = {}
     for name, figures in ("icc_2_1", divide(item, item + rater + ~exact)), ("icc_3_1", divide(item, item + ~exact)):
-        estimate = jackknife.coefficient(figures if resampled else figures.repeat(2))
+        estimate = jackknife.sample.coefficient(figures if resampled else figures.repeat(2))
         if estimate.low is not None:
-            estimate = replace(estimate, low=max(estimate.low, 0.0))
-        results[name] = estimate if affordable else replace(estimate, caution="no_interval")
+            estimate = estimate._replace(low=max(estimate.low, 0.0))
+        results[name] = estimate if affordable else estimate._replace(caution="no_interval")
     for name, ratio in zip(names[2:], (item[0], rater[0], not exact[0]), strict=True):
-        results[name] = Estimate(float(ratio * residual), items=items, clusters=jackknife.clusters)
+        results[name] = Estimate(float(ratio * residual), items=items, clusters=jackknife.sample.clusters)
     return {name: estimate.noting("By REML.") for name, estimate in results.items()}
 
 

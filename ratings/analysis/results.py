@@ -158,5 +158,5 @@ def _figures(question: Question, judge: str | None) -> dict[str, Estimate]:
 def _frame(name: str, rows: list[Row]) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=[*QUESTION, *COLUMNS[name].split()])
     if "statistic" in frame:
-        frame["label"] = [label(statistic) for statistic in frame["statistic"]]
+        frame["label"] = [label(statistic) for statistic in frame["statistic"].tolist()]
     return frame.astype({column: float for column in ("estimate", "low", "high", "worth", "lambda") if column in frame})

@@ -11,23 +11,25 @@ from ratings.analysis.jackknife import share
 from ratings.analysis.questions import Question
 from ratings.analysis.table import HUMANS
 
-DECLINED = ("skipped", "opted_out")
-UNANSWERED = (*DECLINED, "cannot_judge", "not_applicable")
+UNANSWERED = ("skipped", "opted_out", "cannot_judge", "not_applicable")
 
 
 def skip_rows(question: Question, everything: list[Question]) -> Iterator[Row]:
     """Overall (`between` is humans), then by each judge's `severity` and `band`."""
     rows = question.rows
-    asked = rows[~rows["judge"] & (rows["occasion"] == 1) & (rows["counts"] | rows["status"].isin(UNANSWERED))]
-    if asked.empty:
+    status = rows["status"].array
+    statuses = {name: status == name for name in UNANSWERED}
+    answered = rows["counts"].to_numpy() | np.any(list(statuses.values()), axis=0)
+    asked = np.flatnonzero(answered & ~rows["judge"].to_numpy() & (rows["occasion"].to_numpy() == 1))
+    if not len(asked):
         return
-    slot = asked["slot"].to_numpy()
+    slot = rows["slot"].to_numpy()[asked]
     cluster = question.items["cluster_code"].to_numpy()[slot]
-    statuses = {name: (asked["status"] == name).to_numpy() for name in UNANSWERED}
-    declined = asked["status"].isin(DECLINED).to_numpy()
+    statuses = {name: hit[asked] for name, hit in statuses.items()}
+    declined = statuses["skipped"] | statuses["opted_out"]
     groups = [(HUMANS, "", "", np.ones(len(asked), bool))]
     for judge, source in predictors(question, everything).items() if question.is_ordered else ():
-        position = pd.Index(source.items["item"].cat.codes).get_indexer(asked["item"].cat.codes)
+        position = pd.Index(source.items["item"].array.codes).get_indexer(rows["item"].array.codes[asked])
         scores = np.where(position < 0, np.nan, source.judges[judge][position])
         known = np.isfinite(scores)
         if question.severe:
@@ -39,7 +41,9 @@ def skip_rows(question: Question, everything: list[Question]) -> Iterator[Row]:
         groups.append((judge, "band", "not judged", ~known))
     for between, by, group, own in groups:
         if own.any():
-            figure = share(declined[own], np.ones(own.sum()), cluster[own]).counting(len(np.unique(slot[own])))
+            figure = share(declined[own], np.ones(own.sum()), cluster[own]).counting(
+                int(np.count_nonzero(np.bincount(slot[own])))
+            )
             counts = {"asked": int(own.sum())} | {name: int(hit[own].sum()) for name, hit in statuses.items()}
             row = figure.noting("Unweighted: a share of what was asked.").row()
             yield {"between": between, "by": by, "group": group, **counts, "statistic": "declined_share", **row}

@@ -120,12 +120,13 @@ def _check_level(level: str) -> None:
 def _declare(
     table: pd.DataFrame, name: str, given: str | None, parse: Callable[[str], object], default: str = ""
 ) -> None:
-    """Give all rows of a question one level, scale or threshold: the caller's, else the table's, else the default."""
+    """Give all rows of a question one level, scale or threshold. Only a level is ever taken over the table's own."""
     if given:
         parse(given)
     stated = table.loc[table[name] != "", ["question", name]].drop_duplicates()
-    if given:  # A turn number is not a score, so what the caller says of scores leaves it alone.
-        turns = table.loc[table["level"] == "turn", "question"].unique()
+    # A turn number is not a score, so what the caller says of scores leaves it alone.
+    turns = table.loc[table["level"] == "turn", "question"].unique()
+    if given and name == "level":
         stated = stated[stated["question"].isin(turns)]
     for index, text in stated[name].drop_duplicates().items():
         try:
@@ -135,8 +136,7 @@ def _declare(
     advice = "give each dimension one, or tell them apart in the rubric column"
     _refuse(stated, stated.duplicated("question"), lambda row: f"“{row[name]}” is a second {name}; {advice}")
     words = np.full(table["question"].nunique(), given or default, dtype=object)
-    if given:
-        words[turns] = ""
+    words[turns] = ""
     words[stated["question"].to_numpy()] = stated[name].to_numpy()
     codes, categories = pd.factorize(words)
     table[name] = pd.Categorical.from_codes(codes[table["question"].to_numpy()], pd.Index(categories))

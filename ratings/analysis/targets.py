@@ -1,7 +1,6 @@
 """Whether a judge and the clinicians put the chatbots in the same order. The unit of analysis is the chatbot."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -43,9 +42,9 @@ def ranking_agreement(question: Question, judge: str) -> dict[str, Estimate]:
         "target_spearman": rank_correlation(means[:, 0], means[:, 1], weight, cluster),
         "target_pairs_in_order": alike if order.any() else undefined("no_variation", count),
     }
-    results = {name: replace(estimate, low=None, high=None, caution="") for name, estimate in results.items()}
+    results = {name: estimate._replace(low=None, high=None, caution="") for name, estimate in results.items()}
     iccs = anova_iccs(means, weight, cluster)
-    results |= {f"target_{name}": replace(iccs[name], caution="") for name in ("icc_2_1", "icc_3_1")}
+    results |= {f"target_{name}": iccs[name]._replace(caution="") for name in ("icc_2_1", "icc_3_1")}
     remark = f"The unit of analysis is the target: this describes {count} means, not single replies."
     return {name: estimate.noting(remark) for name, estimate in results.items()}
 

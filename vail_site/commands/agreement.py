@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="ratings as CSV, TSV or XLSX, long or wide, or a snapshot")
     levels = ["nominal", "ordinal", "interval", "ratio"]
     parser.add_argument("--level", choices=levels, help="level of measurement (default: the file's, else ordinal)")
-    parser.add_argument("--scale", metavar="1:10", help="lowest and highest score; 0.0:1.0 allows fractions")
+    parser.add_argument("--scale", metavar="1:10", help="the lowest and highest score, where the file gives none")
     parser.add_argument("--severe", metavar="'>=7'", help="which scores are severe, to count the harms a judge missed")
     parser.add_argument("--json", action="store_true", help="print every statistic as JSON")
     parser.add_argument("--full", action="store_true", help="print every table of the report")
@@ -48,9 +48,9 @@ def run(args: Namespace) -> int:
         print(note, file=sys.stderr)
     try:
         if args.full:
-            tables = analyse(table, args.level, args.scale, severe=args.severe).tables()
+            tables = analyse(table, args.level, severe=args.severe).tables()
         else:
-            tables = {"agreement": agreement(table, args.level, args.scale, severe=args.severe)}
+            tables = {"agreement": agreement(table, args.level, severe=args.severe)}
     except InputError as error:
         if str(error).startswith("Row "):
             raise InputError(f"{args.file}, row {str(error).removeprefix('Row ')}") from None

@@ -1,0 +1,84 @@
+"""The judge's scores, corrected by a weighted sample of clinicians' ratings."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import coverage
+from ratings.analysis import analyse
+
+
+@pytest.fixture(scope="module")
+def turns():
+    """A judge who scores 1.5 too high, and a sample that favours what it scores highly."""
+    rng = np.random.default_rng(0)
+    truth = rng.normal(4, 1, 500).repeat(6) + rng.normal(0, 1.5, 3000)
+    judge, human = ((truth + bias + rng.normal(0, 0.6, 3000)).round().clip(1, 10) for bias in (1.5, 0))
+    chance = np.where(judge >= 7, 0.3, 0.08)
+    weight = np.where(rng.random(3000) < chance, 1 / chance, np.nan)
+    item = np.arange(3000)
+    about = {"item": item, "cluster": item // 6, "target": np.where(item < 1500, "first", "second")}
+    return pd.DataFrame({**about, "judge": judge, "human": human, "weight": weight, "scale": "1:10", "severe": ">=7"})
+
+
+def rows(turns, kind, context="history"):
+    return turns.assign(rater=kind, kind=kind, value=turns[kind], context=context)
+
+
+def corrected(*parts):
+    found = analyse(pd.concat(parts)).corrected
+    return found[found["context"] == "history"].set_index(["group", "statistic"]).sort_index()
+
+
+@pytest.fixture(scope="module")
+def found(turns):
+    return corrected(rows(turns, "judge"), rows(turns.dropna(), "human"))
+
+
+@pytest.mark.parametrize("group", ["", "first", "second"])
+def test_the_correction_finds_what_clinicians_would_say_of_everything(turns, found, group):
+    own = turns[turns["target"] == group] if group else turns
+    for measure, truth in ("mean", own["human"].mean()), ("severe_share", (own["human"] >= 7).mean()):
+        row = found.loc[group, f"corrected_{measure}"]
+        assert row["low"] < truth < row["high"] < found.loc[(group, f"judge_{measure}"), "low"]
+    assert found.loc[(group, "judge_mean"), "estimate"] == pytest.approx(own["judge"].mean())
+
+
+def test_the_estimate_is_the_ppi_formula_and_is_worth_more_ratings_than_were_made(turns, found):
+    sample, row, alone = turns.dropna(), found.loc["", "corrected_mean"], found.loc["", "clinician_mean"]
+    human, judge = (np.average(sample[kind], weights=sample["weight"]) for kind in ("human", "judge"))
+    assert row["estimate"] == pytest.approx(human + row["lambda"] * (turns["judge"].mean() - judge))
+    assert row["high"] - row["low"] < 0.8 * (alone["high"] - alone["low"])
+    assert row["ratings"] == len(sample) < row["worth"]
+
+
+def test_a_useless_judge_is_ignored(turns):
+    row = corrected(rows(turns.assign(judge=4), "judge"), rows(turns.dropna(), "human")).loc[""]
+    assert row.loc["corrected_mean", "lambda"] == 0
+    assert row.loc["corrected_mean", "estimate"] == pytest.approx(row.loc["clinician_mean", "estimate"])
+
+
+def test_a_judge_that_scored_only_the_sample_is_weighted_and_adds_nothing(turns):
+    sample = turns.dropna()
+    row = corrected(rows(sample, "judge"), rows(sample, "human")).loc["", "estimate"]
+    assert row["judge_mean"] == pytest.approx(np.average(sample["judge"], weights=sample["weight"]))
+    assert row["corrected_mean"] == pytest.approx(row["clinician_mean"])
+
+
+def test_scores_of_the_population_from_another_context_are_used_and_named(turns, found):
+    sample = turns.dropna()
+    parts = rows(turns, "judge", "alone"), rows(sample.assign(judge=sample["human"]), "judge"), rows(sample, "human")
+    row, figures = corrected(*parts).loc["", "corrected_mean"], ["estimate", "low", "high"]
+    assert list(row[figures]) == pytest.approx(list(found.loc["", "corrected_mean"][figures]))
+    assert row["judge_context"] == "alone" and "another context (alone)" in row["note"]
+
+
+def test_a_target_that_no_clinician_rated_is_not_corrected(turns):
+    row = corrected(rows(turns, "judge"), rows(turns.dropna().query("target == 'first'"), "human"))
+    assert row.loc[("second", "corrected_mean"), "reason"] == "no_clinicians"
+
+
+def test_intervals_hold_the_truth_in_a_short_run_of_the_coverage_simulation():
+    design = coverage.DESIGNS[2]
+    held = coverage.coverage(design, 40, runs=150, truth=coverage.true_values(design, 10_000))
+    assert all(89 <= held[name] <= 99.5 for name in coverage.TARGETS), held

@@ -1,0 +1,58 @@
+"""The REML fit, held to the likelihood written out in full and to the analysis of variance."""
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+from ratings.analysis.icc import anova_iccs
+from ratings.analysis.questions import Ratings
+from ratings.analysis.reml import reml_iccs
+
+
+def simulated(seed, items=30, raters=5, presence=0.5, spreads=(1.5, 0.8, 1)):
+    rng = np.random.default_rng(seed)
+    item, rater = np.nonzero(rng.random((items, raters)) < presence)
+    value = rng.normal(0, spreads[0], items)[item] + rng.normal(0, spreads[1], raters)[rater]
+    return Ratings(item, rater, value + rng.normal(0, spreads[2], len(item)), np.ones(len(item)), item)
+
+
+def deviance(variances, ratings):
+    same = [np.equal.outer(ids, ids) for ids in (ratings.item, ratings.rater, np.arange(len(ratings)))]
+    inverse = np.linalg.inv(sum(variance * block for variance, block in zip(variances, same, strict=True)))
+    residual = ratings.value - (inverse @ ratings.value).sum() / inverse.sum()
+    return -np.linalg.slogdet(inverse)[1] + np.log(inverse.sum()) + residual @ inverse @ residual
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("spreads", [(1.5, 0.8, 1), (1, 0, 1), (0, 1, 1), (5, 3, 0.3)])
+def test_no_general_optimiser_finds_a_better_fit(seed, spreads):
+    ratings = simulated(seed, spreads=spreads)
+    fit = reml_iccs(ratings)
+    ours = [fit[f"variance_{name}"].estimate for name in ("item", "rater", "residual")]
+    theirs = minimize(deviance, [1, 1, 1], args=(ratings,), bounds=[(0, None), (0, None), (1e-3, None)])
+    assert deviance(ours, ratings) <= theirs.fun + 1e-4
+    assert fit["icc_2_1"].estimate == pytest.approx(ours[0] / sum(ours))
+
+
+def test_a_complete_design_gives_the_anova_figures_and_their_jackknife_interval():
+    ratings = simulated(1, items=60, presence=1)
+    ratings = Ratings(ratings.item, ratings.rater, ratings.value, ratings.weight, ratings.item // 4)
+    anova = anova_iccs(ratings.value.reshape(60, 5), np.ones(60), np.arange(60) // 4)
+    for name in "icc_2_1", "icc_3_1":
+        assert reml_iccs(ratings)[name][:3] == pytest.approx(anova[name][:3], abs=1e-4)
+
+
+def test_weights_undo_a_sample_that_favours_extreme_items():
+    ratings = simulated(2, items=6000, raters=6, spreads=(1, 0.5, 1))
+    chance = np.where(np.abs(ratings.by_item.value - ratings.value.mean()) > 1, 1, 0.25)
+    picked = (np.random.default_rng(0).random(len(chance)) < chance).repeat(ratings.sizes)
+    weighted = Ratings(ratings.item, ratings.rater, ratings.value, 1 / chance.repeat(ratings.sizes), ratings.cluster)
+    truth = reml_iccs(ratings)["icc_3_1"].estimate
+    assert reml_iccs(weighted.where(picked))["icc_3_1"].estimate == pytest.approx(truth, abs=0.025)
+    assert reml_iccs(ratings.where(picked))["icc_3_1"].estimate > truth + 0.1
+
+
+def test_raters_who_never_differ_on_a_sparse_design_get_one():
+    fit = reml_iccs(simulated(3, spreads=(2, 0, 0)))
+    assert [fit["icc_2_1"].estimate, fit["icc_3_1"].estimate] == pytest.approx([1, 1], abs=1e-6)
+    assert fit["icc_2_1"].low is None
