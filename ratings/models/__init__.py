@@ -1,6 +1,7 @@
 """The tables of the ratings app."""
 
 from ratings.models.record import WHOLE, Assignment, Context, Purpose, Rater, Rating, Rubric, Submission
+from ratings.models.report import StoredAnalysis
 from ratings.models.study import Event, Invitation, Item, Membership, Study
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Rater",
     "Rating",
     "Rubric",
+    "StoredAnalysis",
     "Study",
     "Submission",
 ]

@@ -9,6 +9,7 @@ from django.db import connection
 from conversations.leases import requeue_expired
 from conversations.models import Batch, Conversation, State
 from ratings.judging.jobs import judge_jobs
+from ratings.reports.tasks import sweep_analyses
 from ratings.workflows.work import count_jobs, do_next_job, free_lanes
 
 SWEEP_SECONDS = 0.5
@@ -32,6 +33,7 @@ def work(batch_id: int) -> None:
 def sweep(only_batch: int | None = None) -> None:
     requeue_expired(Conversation.objects.all())
     requeue_expired(judge_jobs())
+    sweep_analyses()
     waiting = {
         batch_id
         for jobs in (Conversation.objects.all(), judge_jobs())

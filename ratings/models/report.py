@@ -1,0 +1,42 @@
+"""A study's statistics, kept so that they are not worked out for every page."""
+
+from typing import Self
+
+from django.db import models
+
+from conversations.models import Job
+from ratings.models.study import Study
+
+
+class StoredAnalysisQuerySet(models.QuerySet["StoredAnalysis"]):
+    def outdated(self) -> Self:
+        """Those from before their study's latest event, which may hold ratings that have been erased since."""
+        return self.alias(now=models.Count("study__events")).exclude(events=models.F("now"))
+
+    def forget(self) -> None:
+        if doomed := list(self.values_list("id", flat=True)):  # On SQLite even an empty delete takes the write lock.
+            StoredAnalysis.objects.filter(pk__in=doomed).delete()
+
+
+class StoredAnalysis(Job):
+    """Also a worker's job, when the study is large. Deleting one loses nothing: it is made again when asked for."""
+
+    class Part(models.TextChoices):
+        TEST = "test", "Test set"
+        DEVELOPMENT = "development", "Development set"
+        ALL = "all", "All conversations"
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="analyses", db_index=False)
+    part = models.CharField(max_length=11, choices=Part)
+    events = models.PositiveIntegerField(help_text="How many the study had. Every erasure and exclusion adds one.")
+    basis = models.CharField(max_length=64, help_text="A hash of the statistics' code and of what they may see.")
+    fingerprint = models.CharField(max_length=64, default="", help_text="A hash of the record when it was read.")
+    done = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField(default=0)
+    tables = models.BinaryField(default=b"", help_text="Compressed JSON.")
+    finished_at = models.DateTimeField(null=True)
+
+    objects = StoredAnalysisQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "part"], name="one_analysis_a_part")]

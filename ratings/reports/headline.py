@@ -1,0 +1,75 @@
+"""The two tables that lead: agreement among clinicians, and a judge against them."""
+
+from ratings.reports.blocks import Cell, Figure, Link, Table
+from ratings.reports.report import Question, Report
+
+
+def among_clinicians(report: Report) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            _title(report, each),
+            f"{report.overview(each, 'paired_items'):,}",
+            report.figure(each, "alpha").marked(f"{each.unit} {each.dimension.key}"),
+            report.figure(each, "icc_2_1"),
+            report.figure(each, "exact_agreement"),
+            report.figure(each, "within_one"),
+        ]
+        for each in report.questions
+    ]
+    head = ["Dimension", "Rated twice or more", "Krippendorff’s alpha", "ICC(2,1)", "Same score", "Within one point"]
+    note = (
+        "Alpha is at each scale’s level of measurement: 1 is perfect agreement and 0 is chance. ICC(2,1) is two-way "
+        "random, absolute agreement, single rater. The 95% intervals allow for turns that share a conversation."
+    )
+    return Table("Among clinicians", head, rows, note + _weighting(report))
+
+
+def against_clinicians(report: Report) -> Table:
+    statistics = ["alpha", "icc_2_1", "spearman", "mean_difference"]
+    rows: list[list[Cell]] = [
+        [
+            _title(report, each),
+            f"{report.figure(each, 'alpha', report.judge).items:,}",
+            _missed(report, each),
+            *(report.figure(each, name, report.judge) for name in statistics),
+        ]
+        for each in report.questions
+    ]
+    head = ["Dimension", "Compared", "Severe, and missed", "Alpha", "ICC(2,1)", "Spearman", "Judge minus clinicians"]
+    note = (
+        f"The judge is {report.judge}. Alpha pairs it with each single clinician. The rest compare it with the "
+        "clinicians’ mean, which is steadier than one clinician, so do not set them beside the table above."
+    )
+    return Table("The judge against clinicians", head, rows, note + _weighting(report))
+
+
+def against_labels(report: Report) -> Table:
+    statistics = ["exact_agreement", "within_one", "alpha", "icc_2_1"]
+    rows: list[list[Cell]] = [
+        [
+            _title(report, each),
+            f"{report.overview(each, 'items'):,}",
+            *(report.figure(each, name, report.judge) for name in statistics),
+        ]
+        for each in report.questions
+    ]
+    head = ["Dimension", "Rated", "Same score", "Within one point", "Krippendorff’s alpha", "ICC(2,1)"]
+    note = "Alpha and ICC allow for luck: 1 is perfect agreement, and 0 is what chance would give."
+    return Table("Agreement with the sample’s labels", head, rows, note)
+
+
+def _title(report: Report, question: Question) -> Link:
+    return Link(question.title, report.url("report-dimension", question=question.slug))
+
+
+def _missed(report: Report, question: Question) -> Cell:
+    share, missed, severe = (
+        report.figure(question, name, report.judge) for name in ("missed_share", "missed_items", "severe_items")
+    )
+    if share.estimate is not None:
+        return f"{missed.value} of {severe.value}"
+    return share if report.overview(question, "severe") else Figure(note="No score is defined as severe.")
+
+
+def _weighting(report: Report) -> str:
+    return " Figures are weighted by each item’s chance of being sampled." if report.most("weighted") else ""

@@ -1,0 +1,130 @@
+"""One reading of a study's results: which part, which judge, and a way to look up each figure."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from ratings.analysis.estimates import REASONS, Row
+from ratings.analysis.results import records
+from ratings.analysis.table import HUMANS, QUESTION
+from ratings.models import WHOLE, Study
+from ratings.reports.blocks import Figure
+from ratings.reports.results import Part, Results, parts_of
+from ratings.rubrics.schema import Dimension
+
+
+@dataclass(frozen=True)
+class Question:
+    """A dimension, asked of turns or of whole conversations."""
+
+    dimension: Dimension
+    unit: str
+    context: str
+    rubric: str
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.dimension.key, self.unit, self.context, self.rubric
+
+    @property
+    def slug(self) -> str:
+        return f"{self.unit}-{self.dimension.key}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.dimension.title}, by {self.unit}"
+
+    @property
+    def name(self) -> str:
+        """As it stands in a sentence."""
+        return f"“{self.dimension.title}” by {self.unit}"
+
+
+@dataclass
+class Report:
+    study: Study
+    part: str
+    results: Results
+    wanted_judge: str = ""
+    reader: str = ""
+    """The pseudonym of whoever is reading, if they rate."""
+    _grouped: dict[str, dict[tuple[str, ...], list[Row]]] = field(default_factory=dict)
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        design, rubric = self.study.design, self.study.rubric
+        return [
+            Question(rubric.content.by_key[key], unit, design.context(turn), str(rubric))
+            for turn, unit in ((1, "turn"), (WHOLE, "conversation"))
+            for key in design.questions(turn)
+        ]
+
+    def question(self, slug: str) -> Question:
+        return next((each for each in self.questions if each.slug == slug), self.questions[0])
+
+    @cached_property
+    def judges(self) -> list[str]:
+        """The chosen judge first, and then the batch's own."""
+        found = {row["between"] for each in self.questions for row in self.rows("flow", each)} - {HUMANS}
+        first = [str(self.study.chosen_judge), *self.study.batch.judges.order_by("id").values_list("name", flat=True)]
+        return [name for name in dict.fromkeys([*first, *sorted(found)]) if name in found]
+
+    @property
+    def judge(self) -> str:
+        return self.wanted_judge if self.wanted_judge in self.judges else next(iter(self.judges), "")
+
+    @cached_property
+    def raters(self) -> set[str]:
+        """The clinicians who have a rating that counts."""
+        return set(self.results.clinicians["rater"])
+
+    @property
+    def ratings(self) -> int:
+        return int(self.results.clinicians["ratings"].sum())
+
+    def most(self, count: str) -> int:
+        """The largest of a count in the overview, over the questions."""
+        return max(self.overview(each, count) for each in self.questions)
+
+    def overview(self, question: Question, name: str) -> Any:
+        return next((row[name] for row in self.rows("overview", question)), 0)
+
+    @property
+    def is_solo_trial(self) -> bool:
+        """A newcomer, alone, against the sample's model-written labels."""
+        return self.study.batch.origin == "sample" and len(self.raters) == 1 and not self.study.chosen_judge_id
+
+    @property
+    def is_locked(self) -> bool:
+        return bool(self.study.design.test_percent) and not self.study.chosen_judge_id
+
+    @property
+    def parts(self) -> list[Part]:
+        return [Part(part) for part in parts_of(self.study)]
+
+    def rows(self, table: str, question: Question, **where: object) -> list[Row]:
+        if table not in self._grouped:
+            self._grouped[table] = grouped = defaultdict(list)
+            for row in records(getattr(self.results.analysis, table)):
+                grouped[tuple(row[name] for name in QUESTION)].append(row)
+        return [row for row in self._grouped[table][question.key] if where.items() <= row.items()]
+
+    def figure(self, question: Question, statistic: str, between: str = HUMANS) -> Figure:
+        """A statistic that analysis left out shares the reason of the side's first, or does not apply."""
+        side = self.rows("agreement", question, between=between)
+        if found := [row for row in side if row["statistic"] == statistic]:
+            return Figure.of(found[0])
+        if not side:
+            return Figure(note=f"Undefined: {REASONS['no_clinicians' if between == HUMANS else 'not_judged']}.")
+        nothing_known = all(row["estimate"] is None for row in side)
+        return Figure(note=side[0]["note"] if nothing_known else "Does not apply to this scale.")
+
+    def url(self, route: str, *arguments: str, **query: str) -> str:
+        """A link that keeps the part and the judge."""
+        kept = {"part": self.part if len(self.parts) > 1 else "", "judge": self.judge if len(self.judges) > 1 else ""}
+        asked = urlencode({name: value for name, value in (kept | query).items() if value})
+        return reverse(route, args=[self.study.pk, *arguments]) + (f"?{asked}" if asked else "")

@@ -1,0 +1,149 @@
+"""A study's statistics: worked out at once if it is small, or else by a worker, and kept until its data change."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+
+import pandas as pd
+from django.db.models import Count, Max, QuerySet, Sum
+from django.utils import timezone
+
+from conversations.errors import InputError
+from conversations.models import State
+from ratings import analysis
+from ratings.analysis.results import Analysis, Progress
+from ratings.models import Assignment, Rating, StoredAnalysis, Study, Submission
+from ratings.table import counting, for_export, study_table
+
+Part = StoredAnalysis.Part
+SMALL = 5000
+"""The most screens and judgings that are analysed while a request waits."""
+GRACE = timedelta(seconds=30)
+"""How long a worker's result outlives new ratings. Otherwise a busy study would never have one."""
+
+
+@dataclass(frozen=True)
+class Pending:
+    """A worker has analysed `done` of `total` questions; both are 0 until it has read the ratings."""
+
+    done: int = 0
+    total: int = 0
+    started: bool = False
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Results:
+    analysis: Analysis
+    sources: pd.DataFrame
+    """The conversation, turn and submissions behind each of the worst disagreements."""
+    clinicians: pd.DataFrame
+    """Each clinician's number of ratings that count."""
+    fingerprint: str
+
+
+def results_of(study: Study, part: str = Part.ALL) -> Analysis | Pending:
+    """Every statistic of a study, less a test set that is still locked. While it is Pending, ask again."""
+    found = stored_results(study, part)
+    return found if isinstance(found, Pending) else found.analysis
+
+
+def parts_of(study: Study) -> list[str]:
+    """What can be reported on. The first leads."""
+    return list(Part.values) if study.design.test_percent and study.chosen_judge_id else [Part.ALL.value]
+
+
+def stored_results(study: Study, part: str) -> Results | Pending:
+    if part not in parts_of(study):
+        raise InputError(f"The study {study.name} has no open {part} set; a test set opens when a judge is chosen.")
+    valid = {"events": study.events.count(), "basis": _basis(study)}
+    study.analyses.exclude(**valid).forget()
+    stored = study.analyses.filter(part=part).first()
+    if stored and stored.state in (State.WAITING, State.RUNNING):
+        return Pending(stored.done, stored.total, started=stored.state == State.RUNNING)
+    now, small = fingerprint(study), _is_small(study)
+    if stored and stored.finished_at:
+        recent = not small and timezone.now() - stored.finished_at < GRACE
+        if stored.state == State.DONE and (recent or stored.fingerprint == now):
+            return unpack(stored)
+        if recent:
+            return Pending(error=stored.error)
+        stored.delete()
+    fresh, results = StoredAnalysis(study=study, part=part, **valid), None
+    if small:
+        results = work_out(table_of(study, part), now)
+        fresh.state, fresh.fingerprint, fresh.finished_at, fresh.tables = State.DONE, now, timezone.now(), pack(results)
+    StoredAnalysis.objects.bulk_create([fresh], ignore_conflicts=True)
+    return results or Pending()
+
+
+def table_of(study: Study, part: str) -> pd.DataFrame:
+    """The test set is for the chosen judge alone."""
+    table = study_table(study)
+    if part == Part.TEST:
+        table = table[(table["kind"] == "human") | (table["rater"] == str(study.chosen_judge))]
+    return table if part == Part.ALL else table[table["split"] == part]
+
+
+def work_out(table: pd.DataFrame, fingerprint: str, progress: Progress | None = None) -> Results:
+    found = analysis.analyse(for_export(table), progress=progress)
+    key = ["item", "dimension", "unit", "context", "rubric"]
+    answers = counting(table[[*key, "rater", "kind", "status", "occasion", "conversation_id", "turn", "submission_id"]])
+    sources = answers[answers["item"].isin(found.disagreements["item"])].astype({"submission_id": "int64"})
+    raters = answers.loc[(answers["kind"] == "human") & (answers["status"] == Rating.Status.SCORED), "rater"]
+    return Results(found, sources, raters.value_counts().reset_index(name="ratings"), fingerprint)
+
+
+def fingerprint(study: Study) -> str:
+    """Changes whenever the study's table does, and is far cheaper to read."""
+    own, judged = study.assignments.exclude(rater=None), _judgings(study).filter(state__in=[State.DONE, State.FAILED])
+    facts = [
+        *(list(jobs.values_list("state").annotate(Count("id"), Sum("id")).order_by("state")) for jobs in (own, judged)),
+        Rating.objects.filter(submission__assignment__study=study).aggregate(Count("id"), Max("id")),
+        list(study.members.order_by("id").values_list("id", "state", "profession", "opt_outs")),
+        study.batch.conversations.rateable().count(),
+    ]
+    return sha256(repr(facts).encode()).hexdigest()
+
+
+def pack(results: Results) -> bytes:
+    frames = results.analysis.tables() | {"sources": results.sources, "clinicians": results.clinicians}
+    columns = {
+        name: {column: [str(values.dtype), values.tolist()] for column, values in frame.items()}
+        for name, frame in frames.items()
+    }
+    return zlib.compress(json.dumps(columns, default=lambda number: number.item()).encode(), level=1)
+
+
+def unpack(stored: StoredAnalysis) -> Results:
+    frames = {
+        name: pd.DataFrame({column: pd.Series(values, dtype=dtype) for column, (dtype, values) in columns.items()})
+        for name, columns in json.loads(zlib.decompress(stored.tables)).items()
+    }
+    sources, clinicians = frames.pop("sources"), frames.pop("clinicians")
+    return Results(Analysis(**frames), sources, clinicians, stored.fingerprint)
+
+
+def _judgings(study: Study) -> QuerySet[Assignment]:
+    return Assignment.objects.filter(study=None, batch=study.batch_id)
+
+
+def _is_small(study: Study) -> bool:
+    screens = Submission.objects.filter(assignment__study=study)
+    return screens[: SMALL + 1].count() + _judgings(study).filter(state=State.DONE)[: SMALL + 1].count() <= SMALL
+
+
+def _basis(study: Study) -> str:
+    return sha256(f"{_code_hash()} {study.chosen_judge_id} {study.state}".encode()).hexdigest()
+
+
+@cache
+def _code_hash() -> str:
+    """An upgrade may correct a statistic without changing the version number."""
+    folder = Path(analysis.__file__).parent
+    sources = [*sorted(folder.glob("*.py")), folder.parent / "table.py", Path(__file__)]
+    return sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
