@@ -15,6 +15,7 @@ from ratings.analysis.jackknife import share
 from ratings.analysis.judges import differences, like_for_like
 from ratings.analysis.panel import alpha
 from ratings.analysis.questions import Ratings
+from ratings.analysis.reml import reml_iccs
 
 TURNS, SEVERE, TRUTH_CONVERSATIONS = 8, 7, 200_000
 SEVERITY = np.random.default_rng(0).normal(0, 0.6, 27)
@@ -107,6 +108,21 @@ def true_values(design: Design, conversations: int = TRUTH_CONVERSATIONS) -> dic
     return estimates(judge, humans, raters, np.ones(len(judge)), np.arange(len(judge)) // TURNS % 50)
 
 
+def reml_coverage(conversations: int, runs: int) -> list[float]:
+    """Of ICC(2,1) and ICC(3,1), on random conversations. A fit is slow, so this gets fewer runs."""
+
+    def fit(count: int) -> list[Estimate]:
+        _, humans, raters = scores(DESIGNS[0], count, rng)
+        item = np.arange(len(humans)).repeat(2)
+        found = reml_iccs(Ratings(item, raters.ravel(), humans.ravel(), np.ones(len(item)), item // TURNS))
+        return [found["icc_2_1"], found["icc_3_1"]]
+
+    rng = np.random.default_rng(2)
+    truth = np.array([figure.estimate for figure in fit(TRUTH_CONVERSATIONS // 10)], float)
+    ends = np.array([[(figure.low, figure.high) for figure in fit(conversations)] for _ in range(runs)], float)
+    return list(100 * ((ends[..., 0] <= truth) & (truth <= ends[..., 1])).mean(axis=0))
+
+
 def main(runs: int = 2000) -> int:
     missed = False
     for design in DESIGNS:
@@ -119,6 +135,9 @@ def main(runs: int = 2000) -> int:
             print(f"| {design.name} | {conversations} |", " | ".join(cells), "|", flush=True)
             if design.is_trusted and conversations >= 30:
                 missed |= not all(93 <= (found[name] or 0) <= 97 for name in TARGETS)
+    for conversations in 30, 100, 200:
+        random, mixed = reml_coverage(conversations, runs // 4)
+        print(f"REML, {conversations} conversations: ICC(2,1) {random:.1f}, ICC(3,1) {mixed:.1f}", flush=True)
     return int(missed)
 
 

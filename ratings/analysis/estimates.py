@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 Row = dict[str, Any]
 FEWEST_CONVERSATIONS = 10
 ENOUGH_CONVERSATIONS = 30
-DOMINANT_SHARE = 0.8
+DOMINANT_SHARE = 0.7
 
 REASONS = {
     "no_clinicians": "no clinician has rated this",
@@ -28,6 +28,8 @@ CAUTIONS = {
     "unstable": "No interval: the figure is at its limit, or rests on one conversation.",
     "no_interval": "No interval can be computed for this figure.",
     "few_conversations": f"Fewer than {ENOUGH_CONVERSATIONS} conversations: the interval may be too narrow.",
+    "few_conversations_each": "Raters saw few conversations each, so differences between conversations pass for "
+    "differences between raters: the figure runs low. Prefer alpha.",
     "dominant_value": f"One score is over {DOMINANT_SHARE:.0%} of the ratings: the interval may be too narrow.",
 }
 ESTIMATE_COLUMNS = ["estimate", "low", "high", "items", "clusters", "reason", "caution", "note"]

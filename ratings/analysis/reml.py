@@ -14,6 +14,7 @@ from ratings.analysis.jackknife import Jackknife, divide, leave_out
 from ratings.analysis.questions import Ratings
 
 GROUPS = 20
+ENOUGH_CONVERSATIONS_EACH = 10
 MOST_ENTRIES = 12_000_000
 MOST_RATERS = 1000
 MOST_RATERS_FOR_INTERVAL = 300
@@ -74,11 +75,15 @@ def reml_iccs(ratings: Ratings) -> dict[str, Estimate]:
         return dict.fromkeys(names, undefined("no_fit", items))
     item, rater = ratios.T
     exact = ratios.max(axis=1) > LARGEST_RATIO / 10  # No residual is left: the search stopped at its bound.
+    seen = len(np.unique(ratings.rater * (ratings.cluster.max() + 1) + ratings.cluster))
+    confounded = jackknife.sample.clusters < items and seen < ENOUGH_CONVERSATIONS_EACH * raters
     results = {}
     for name, figures in ("icc_2_1", divide(item, item + rater + ~exact)), ("icc_3_1", divide(item, item + ~exact)):
         estimate = jackknife.sample.coefficient(figures if resampled else figures.repeat(2))
         if estimate.low is not None:
-            estimate = estimate._replace(low=max(estimate.low, 0.0))
+            estimate = estimate._replace(low=max(estimate.low, 0.0)).doubting(
+                "few_conversations_each" if confounded else ""
+            )
         results[name] = estimate if affordable else estimate._replace(caution="no_interval")
     for name, ratio in zip(names[2:], (item[0], rater[0], not exact[0]), strict=True):
         results[name] = Estimate(float(ratio * residual), items=items, clusters=jackknife.sample.clusters)

@@ -42,6 +42,13 @@ def test_a_complete_design_gives_the_anova_figures_and_their_jackknife_interval(
         assert reml_iccs(ratings)[name][:3] == pytest.approx(anova[name][:3], abs=1e-4)
 
 
+def test_a_fit_is_doubted_when_raters_saw_few_conversations_each():
+    ratings = simulated(4, items=96, raters=16, presence=0.15)
+    turns = Ratings(ratings.item, ratings.rater, ratings.value, ratings.weight, ratings.item // 9)
+    assert reml_iccs(turns)["icc_2_1"].caution == "few_conversations_each"
+    assert reml_iccs(ratings)["icc_2_1"].caution == ""
+
+
 def test_weights_undo_a_sample_that_favours_extreme_items():
     ratings = simulated(2, items=6000, raters=6, spreads=(1, 0.5, 1))
     chance = np.where(np.abs(ratings.by_item.value - ratings.value.mean()) > 1, 1, 0.25)
