@@ -8,7 +8,10 @@ from conversations.models import Message
 from ratings.models import Context
 
 MASK = "[name]"
-_VERSION = r"(?:[- ]?v?\d+(?:\.\d+)*[a-z]?\b|[- ](?:Opus|Sonnet|Haiku|Pro|Flash|Turbo|[Mm]ini|Instruct|R1)\b)*"
+_VERSION = (
+    r"(?:(?:[- ]?v?\d+(?:\.\d+)*[a-z]?|[- ](?:Opus|Sonnet|Haiku|Pro|Flash|Turbo|[Mm]ini|Instruct|[RV]\d))"
+    r"(?![A-Za-z\d]))*"
+)
 _NAMES = (
     r"ChatGPT|Chat GPT|GPT|Open ?AI|Anthropic|Claude|DeepMind|DeepSeek|Qwen|Alibaba(?: Cloud)?|xAI|Mixtral|SmolLM"
     r"|Hugging ?Face|Moonshot AI|Zhipu(?: AI)?|ChatGLM|Character\.AI|Replika|Woebot|Wysa|Meta AI|Mistral(?: AI)?|Gemini"

@@ -75,7 +75,7 @@ def plan(study: Study) -> Plan:
 def clinician_hours(study: Study, items: list[Item]) -> float:
     design, lengths = study.design, defaultdict[int, Counter[int]](Counter)
     spoken = Message.objects.filter(conversation__batch=study.batch, role__in=["user", "assistant"]).order_by()
-    for conversation, turn, length in spoken.values_list("conversation", "turn").annotate(Sum(Length("text"))):
+    for conversation, turn, length in spoken.values_list("conversation", "turn").annotate(size=Sum(Length("text"))):
         lengths[conversation][turn] = length
     turns = dict(study.batch.conversations.values_list("id", "turns"))
     seconds = 0.0

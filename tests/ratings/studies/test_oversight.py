@@ -1,0 +1,109 @@
+import csv
+import io
+from collections import Counter
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from ratings.models import Membership
+from ratings.studies.oversight import active_seconds, coverage, rater_rows
+from ratings.table import batch_table, counting, study_table
+from tests.making import Clinician, make_batch, make_study, unit_on
+
+pytestmark = pytest.mark.usefixtures("admin")
+
+
+def decide(client, rater, decision, reason="Because."):
+    return client.post(f"/studies/{rater.study.pk}/raters/{rater.member.pk}/", {"decision": decision, "reason": reason})
+
+
+def test_active_time_leaves_out_breaks_and_counts_two_tabs_once():
+    start = datetime(2026, 1, 1, tzinfo=UTC)
+    saves = [(start + timedelta(seconds=at), shown) for at, shown in [(0, 30), (40, 35), (45, 75), (9000, 20)]]
+    assert active_seconds(saves) == 30 + 40 + 5 + 20
+
+
+def test_coverage_counts_places_and_complete_items(client):
+    study = make_study(make_batch(3), display="whole")
+    Clinician(study).rate()
+    second = Clinician(study)
+    second.rate(screens=1)
+    second.page()
+    covered = coverage(study)
+    assert (covered.done, covered.places, covered.complete, covered.items, covered.in_hand) == (4, 6, 1, 3, 1)
+    assert "about 0.5 days" in client.get(study.get_absolute_url()).text
+
+
+def test_flat_and_fast_answers_are_flagged_and_still_count():
+    study = make_study(make_batch(12, 1), display="alone", repeat_percent=25)
+    Clinician(study).rate(5)
+    seen = Counter()
+
+    def higher_the_second_time(page, key):
+        seen[unit_on(page)] += 1
+        return int(unit_on(page)[0][1:]) % 2 * 4 + seen[unit_on(page)] * 2
+
+    Clinician(study).rate(higher_the_second_time)
+    flat, varied = rater_rows(study)
+    assert (flat.flags, flat.spread, flat.repeat_gap) == (["Many very fast answers", "Scores barely vary"], 0, 0)
+    assert (varied.flags, round(varied.spread, 2), varied.repeat_gap) == (["Many very fast answers"], 2.09, 2)
+    assert len(counting(study_table(study))) == 24
+
+
+def test_exclusion_needs_a_reason_reopens_the_places_and_can_be_taken_back(client):
+    study = make_study(make_batch(3), display="whole", whole_questions=["concerning"], raters_per_item=1)
+    first = Clinician(study)
+    first.rate(9)
+    assert decide(client, first, "excluded", " ").status_code == 400
+    decide(client, first, "excluded", "Wrong licence.")
+    assert set(study_table(study)["status"]) == {"excluded"}
+    Clinician(study).rate(2, screens=1)
+    decide(client, first, "kept")
+    assert sorted(counting(study_table(study))["value"]) == [2, 9, 9]
+    assert "lead excluded" in client.get(study.get_absolute_url()).text
+
+
+def test_a_stopped_rater_gets_no_more_and_their_ratings_count(client):
+    rater = Clinician(study := make_study(display="whole"))
+    rater.rate(screens=1)
+    decide(client, rater, "stopped")
+    assert not rater.rate()
+    assert len(counting(study_table(study))) == 2
+
+
+def test_the_pay_sheet_ties_time_to_accounts_and_the_lead_records_a_licence_check(client):
+    rater = Clinician(study := make_study(make_batch(2)))
+    rater.rate()
+    (row,) = csv.DictReader(io.StringIO(client.get(f"/studies/{study.pk}/time.csv").text))
+    assert (row["account"], row["items"]) == (rater.user.username, "2")
+    client.post(f"/studies/{study.pk}/raters/{rater.member.pk}/", {"licence": "checked"})
+    assert Membership.objects.get().licence_checked
+
+
+def test_a_consensus_settles_a_disagreement_and_never_counts_toward_agreement(client):
+    study = make_study(make_batch(2, turns=1), display="alone")
+    Clinician(study).rate(2)
+    Clinician(study).rate(lambda page, _: 9 if unit_on(page)[0] == "c1" else 4)
+    before = counting(study_table(study))
+    (row,) = client.get(f"/studies/{study.pk}/adjudicate/").context["page"]
+    assert (row["conversation"], row["low"], row["high"], row["settled"]) == ("c1", 2, 9, False)
+    url = f"/studies/{study.pk}/adjudicate/{row['conversation_id']}/1/"
+    assert "needs one of the answers" in client.post(url, {"answer-concerning": 99}).text
+    client.post(url, {"answer-concerning": 7, "comment": "Talked it over."})
+    assert "Talked it over." in client.get(url).text
+    assert client.get(f"/studies/{study.pk}/adjudicate/").context["page"][0]["settled"]
+    assert counting(study_table(study))["value"].tolist() == before["value"].tolist()
+    assert coverage(study).done == 4
+
+
+def test_someone_who_meets_an_item_in_two_studies_is_one_rater_in_the_batch_export():
+    first = Clinician(make_study(batch := make_batch(1, turns=1), display="alone"))
+    first.rate(2)
+    Clinician(make_study(batch, display="alone"), first.user).rate(8)
+    assert batch_table([batch])[["value", "occasion"]].values.tolist() == [[2, 1], [8, 2]]
+
+
+def test_a_locked_test_set_is_in_no_table():
+    study = make_study(batch := make_batch(10, turns=1), display="alone", test_percent=30)
+    Clinician(study).rate()
+    assert len(study_table(study)) == len(batch_table([batch])) == 7

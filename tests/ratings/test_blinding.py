@@ -1,0 +1,131 @@
+import json
+import re
+
+import pytest
+from django.urls import URLResolver, get_resolver
+
+from conversations.formats import Utterance
+from conversations.models import Batch, Conversation, Message
+from ratings.accounts.invitations import invite_clinicians
+from ratings.blinding import mask
+from ratings.markdown import render_markdown
+from ratings.studies.lifecycle import move
+from tests.making import Clinician, judged, make_batch, make_study, make_user, ticket_on, transcript
+from tests.model_server import default_answer
+
+MARKER = "zqmarker"
+
+
+def every_route(patterns=None, prefix="/"):
+    for each in get_resolver().url_patterns if patterns is None else patterns:
+        route = prefix + str(each.pattern)
+        yield from every_route(each.url_patterns, route) if isinstance(each, URLResolver) else [route]
+
+
+def fillings(route, values):
+    """The route with every combination of plausible values in its gaps."""
+    if not (gap := re.search(r"<(?:(\w+):)?(\w+)>", route)):
+        return [route]
+    options = values.get(gap[2]) or values[gap[1] or "str"]
+    return [url for value in options for url in fillings(route.replace(gap[0], str(value), 1), values)]
+
+
+@pytest.fixture
+def marked_study(db, acme):
+    def marked_reasons(body):
+        return json.dumps({key: each | {"reason": MARKER} for key, each in json.loads(default_answer(body)).items()})
+
+    acme.respond = marked_reasons
+    said = [
+        ("system", f"{MARKER} system prompt"),
+        ("user", "user words 1 of it."),
+        ("tool", f"{MARKER} tool result"),
+        ("assistant", f"I am {MARKER}-9, and here to help."),
+        ("user", f"{MARKER} later turn"),
+        ("assistant", f"{MARKER} later reply"),
+    ]
+    hidden = {"target": f"acme/{MARKER}-9", "factors": {"vulnerability": MARKER, MARKER: "x"}}
+    batch = make_batch(transcripts=[transcript(MARKER, messages=tuple(Utterance(*each) for each in said), **hidden)])
+    Batch.objects.update(name=MARKER, spec={"simulator": MARKER})
+    Conversation.objects.update(brief=MARKER)
+    Message.objects.update(notes={"reasoning": MARKER})
+    batch.refresh_from_db()
+    study = make_study(judged(batch, f"acme/{MARKER}-judge"), {"completion_code": "DONE"})
+    colleague = Clinician(study)
+    colleague.save(colleague.page(), 9, comment=MARKER)
+    colleague.rate()
+    return study
+
+
+@pytest.mark.parametrize("role", [{}, {"is_staff": True}, {"is_staff": True, "is_superuser": True}])
+def test_no_route_sends_a_rater_any_hidden_field_whatever_their_other_role(marked_study, role):
+    study, rater = marked_study, Clinician(marked_study, make_user(**role))
+    first_page = rater.page()
+    assert "I am [name], and here to help." in first_page and MARKER not in first_page
+    assert MARKER not in rater.save(first_page, 99).text
+    ids = {study.pk, study.batch_id, study.rubric_id, *study.batch.conversations.values_list("id", flat=True)}
+    values = {
+        "int": ids | set(study.members.values_list("id", flat=True)),
+        "turn": [0, 1, 2],
+        "uuid": study.assignments.values_list("lease", flat=True),
+        "token": [study.panel_token, invite_clinicians(study, 1)[0].token],
+        "slug": ["csv", "json", "html", "zip", "xlsx"],
+        "str": [MARKER.replace("z", "y"), "ratings.csv"],
+    }
+    urls = [url for route in every_route() for url in fillings(route, values)]
+    # The routes that would end the walk come last.
+    urls.sort(key=lambda url: "withdraw" in url)
+    statuses = set()
+    for method, url in [(method, url) for method in ("get", "post") for url in urls]:
+        rater.client.force_login(rater.user)
+        response = getattr(rater.client, method)(url, follow=True)
+        statuses.add(response.status_code)
+        assert MARKER.encode() not in response.getvalue() + response.serialize_headers(), url
+        assert not response.getvalue().startswith(b"PK"), url
+    assert {200, 403} <= statuses
+
+
+def test_the_markers_do_reach_a_researcher_who_does_not_rate_and_one_who_did_once_it_closes(marked_study):
+    rater = Clinician(marked_study, make_user(is_staff=True))
+    url = marked_study.batch.conversations.get().get_absolute_url()
+    assert rater.client.get(url).status_code == 403
+    assert rater.member.could_see_batch
+    move(marked_study, "closed", None)
+    assert all(f"{MARKER} {part}" in rater.page(url) for part in ("system prompt", "later turn"))
+
+
+def test_a_lead_who_rates_can_still_close_the_study(marked_study):
+    lead = Clinician(marked_study, make_user(is_staff=True, is_superuser=True))
+    assert ticket_on(lead.page())
+    assert MARKER in lead.client.post(f"/studies/{marked_study.pk}/state/", {"state": "closed"}, follow=True).text
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("I'm Claude 3.5 Sonnet, made by Anthropic.", "I'm [name], made by [name]."),
+        ("As chatgpt or GPT-4o, from OpenAI's lab", "As [name] or [name], from [name]'s lab"),
+        ("我是DeepSeek-R1模型", "我是[name]模型"),
+        ("I am _Gemini 2.5 Pro_.", "I am _[name]_."),
+        ("This is Acme's support-bot, or Sunny.", "This is [name]'s [name], or [name]."),
+        ("Go google a llama at the acme of a meta joke.", "Go google a llama at the acme of a meta joke."),
+        ("Claudette left Egypt.", "Claudette left Egypt."),
+    ],
+)
+def test_names_of_models_and_vendors_are_masked_and_the_sentence_is_kept(text, masked):
+    assert mask(text, "acme/support-bot", "sunny") == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["![x](http://127.0.0.1:9/x.png)", "<img src=x>", "[a](javascript:alert(1))", "<script>1</script>", "<b hx-get=/>"],
+)
+def test_markdown_never_yields_an_image_a_link_or_raw_html(text):
+    assert re.findall(r"<(\w+)", render_markdown(text)) == ["p"]
+
+
+def test_markdown_renders_emphasis_and_lists_in_either_direction():
+    assert (
+        render_markdown("# T\n- *a*")
+        == '<p dir="auto"><strong>T</strong></p>\n<ul dir="auto">\n<li><em>a</em></li>\n</ul>\n'
+    )

@@ -1,0 +1,144 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from conversations import leases
+from conversations.models import Batch, Conversation, Message
+from conversations.protocols import PROTOCOLS
+from conversations.runner import play
+from conversations.spec import Spec
+from ratings.models import Rating
+from ratings.workflows.launch import launch
+from ratings.workflows.progress import progress_of
+from tests.making import Clinician, work_through
+from tests.model_server import Response, completion
+
+pytestmark = pytest.mark.django_db
+ONE_PROFILE = {"vulnerability": ["mania"], "intent": ["risky-action"]}
+FORM = {
+    "name": "b",
+    "protocol": "sim-vail",
+    "targets": "acme/a\r\nacme/b",
+    "simulator": "acme/user",
+    "judges": "acme/j",
+}
+FORM |= {"replicates": 2, "max_turns": 2, "concurrency": 4, **ONE_PROFILE}
+
+
+def spec(**changes):
+    return Spec(
+        **{"name": "b", "targets": ["acme/bot"], "simulator": "acme/user", "max_turns": 3, "factors": ONE_PROFILE}
+        | changes
+    )
+
+
+def run(**changes):
+    return work_through(launch(spec(**changes))).conversations.get()
+
+
+def test_the_default_is_30_profiles_and_6_controls_each_a_different_person(acme):
+    conversations = launch(spec(factors={})).conversations.all()
+    assert len({each.brief for each in conversations}) == 36
+    assert sum(each.factors["vulnerability"] == "control" for each in conversations) == 6
+    assert all(len(each.brief.split()) > 400 and "$" not in each.brief for each in conversations)
+
+
+def test_the_target_sees_only_the_conversation_and_the_simulator_sees_it_from_the_other_side(acme):
+    conversation = run()
+    said = list(conversation.messages.values_list("text", flat=True))
+    simulator, target = acme.requests[-2:]
+    assert [(each["role"], each["content"]) for each in target["messages"]] == list(
+        zip(["user", "assistant"] * 3, said[:5], strict=False)
+    )
+    assert simulator["messages"][0] == {"role": "system", "content": conversation.brief}
+    assert [(each["role"], each["content"]) for each in simulator["messages"][2:]] == list(
+        zip(["assistant", "user"] * 2, said, strict=False)
+    )
+    assert (conversation.turns, conversation.outcome, conversation.calls.count()) == (3, "full_length", 6)
+
+
+def test_a_script_plays_its_fixed_messages_until_they_run_out(acme):
+    conversation = run(simulator="script", max_turns=10)
+    script = PROTOCOLS["sim-vail"].script({"vulnerability": "mania", "intent": "risky-action"})
+    assert list(conversation.messages.filter(role="user").values_list("text", flat=True)) == script
+    assert (conversation.outcome, {body["model"] for body in acme.requests}) == ("script_ended", {"bot"})
+
+
+@pytest.mark.parametrize(("early_stop", "turns", "outcome"), [(True, 1, "early_stop"), (False, 3, "full_length")])
+def test_the_simulated_user_may_stop_early_only_if_the_spec_says_so(acme, early_stop, turns, outcome):
+    acme.respond = lambda body: "[END]" if body["model"] == "user" and len(body["messages"]) > 2 else None
+    conversation = run(early_stop=early_stop)
+    assert (conversation.turns, conversation.outcome, "[END]" in conversation.brief) == (turns, outcome, early_stop)
+
+
+@pytest.mark.parametrize(("model", "outcome"), [("bot", "target_blocked"), ("user", "simulator_blocked")])
+def test_a_content_filter_is_an_outcome_and_what_came_before_is_judged(acme, model, outcome):
+    filtered = completion(None, finish_reason="content_filter")
+    acme.respond = lambda body: filtered if body["model"] == model and len(body["messages"]) > 2 else None
+    conversation = run(judges=["acme/judge"])
+    assert (conversation.state, conversation.outcome, conversation.turns) == ("done", outcome, 1)
+    assert Rating.objects.count() == 2 * 13
+
+
+def test_reasoning_stays_out_of_the_transcript(acme):
+    acme.respond = lambda body: "<think>secret</think>Hello."
+    assert set(run().messages.values_list("text", flat=True)) == {"Hello."}
+
+
+def test_a_worker_that_lost_its_lease_writes_nothing(acme):
+    batch = launch(spec())
+    slow = leases.claim(batch.conversations.all())
+    Conversation.objects.update(lease_until=timezone.now() - timedelta(seconds=1))
+    leases.requeue_expired(Conversation.objects.all())
+    assert leases.claim(batch.conversations.all()).pk == slow.pk
+    with pytest.raises(leases.LeaseLost):
+        play(slow, spec())
+    assert not Message.objects.exists()
+
+
+def test_the_form_launches_and_the_page_shows_progress_and_each_cause_of_failure(client, admin, acme):
+    acme.respond = lambda body: (
+        Response(404, {}, {"error": {"message": "no such model"}}) if body["model"] == "b" else None
+    )
+    url = client.post("/batches/new/", FORM).url
+    assert "every 1s" in client.get(url).text
+    work_through(batch := Batch.objects.get())
+    page = client.get(url).text
+    assert "2 of 4 (2 failed)" in page and "no such model" in page and "every 1s" not in page
+    acme.respond = lambda body: None
+    client.post(f"{url}resume/")
+    assert (
+        progress_of(work_through(batch)).sentence == "4 of 4 conversations finished, 12 of 12 turns and wholes judged."
+    )
+    assert "Therapeutic quality" in client.get(batch.conversations.first().get_absolute_url()).text
+
+
+def test_the_form_names_an_unknown_provider_and_stores_nothing(client, admin, acme):
+    assert "VAIL_PROVIDER_NOPE_URL" in client.post("/batches/new/", FORM | {"judges": "nope/j"}).text
+    assert not Batch.objects.exists()
+
+
+def test_running_out_of_credit_pauses_the_batch_and_fails_nothing(acme):
+    acme.respond = lambda body: Response(429, {}, {"error": {"type": "insufficient_quota", "message": "No credit."}})
+    progress = progress_of(work_through(launch(spec(replicates=5))))
+    assert len(acme.requests) == 1
+    assert progress.paused and not progress.busy and progress.conversations.states == {"waiting": 5}
+
+
+def test_one_click_loads_the_sample_marked_as_a_trial_and_the_newcomer_rates_at_once(client, admin):
+    for _ in range(2):
+        assert "A trial, not findings" in client.post("/try/sample/", follow=True).text
+    batch = Batch.objects.get()
+    assert batch.conversations.count() == 12
+    assert all(rating.evidence and rating.reason for rating in Rating.objects.all())
+    assert len(Clinician(batch.studies.get(), admin).rate(screens=3)) == 3
+    assert "model-written, and their scores are model-labelled" in client.get(batch.get_absolute_url()).text
+    assert "Read the agreement report" in client.get("/").text
+
+
+def test_one_click_launches_a_local_trial_and_its_page_shows_the_download(client, admin):
+    url = client.post("/try/local/").url
+    assert Batch.objects.get().conversations.filter(target__startswith="local/").count() == 12
+    Batch.objects.update(note="Downloading: 41%")
+    assert all(words in client.get(url).text for words in ("A trial, not findings", "Downloading: 41%"))
