@@ -1,5 +1,6 @@
 """Turns TOML that a person wrote into a typed object, or into one sentence on what is wrong with it."""
 
+import re
 import tomllib
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -27,7 +28,7 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
 
 def checked(kind: type[AnyRecord], data: dict[str, Any], source: str = "") -> AnyRecord:
     try:
-        _refuse_nul(data)
+        _refuse_unstorable(data)
         return kind.model_validate(data)
     except ValidationError as error:
         cause = _first_cause(kind, error)
@@ -36,11 +37,11 @@ def checked(kind: type[AnyRecord], data: dict[str, Any], source: str = "") -> An
     raise InputError(f"{source}: {cause}" if source else cause[0].upper() + cause[1:])
 
 
-def _refuse_nul(value: Any) -> None:
-    if isinstance(value, str) and "\0" in value:
-        raise InputError("the text holds a NUL character, which cannot be stored.")
+def _refuse_unstorable(value: Any) -> None:
+    if isinstance(value, str) and re.search("[\0\ud800-\udfff]", value):
+        raise InputError("the text holds a NUL or half a character, which cannot be stored.")
     for part in [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else []:
-        _refuse_nul(part)
+        _refuse_unstorable(part)
 
 
 def _first_cause(kind: type[Record], error: ValidationError) -> str:

@@ -20,8 +20,9 @@ VAIL = Path(sys.executable).with_name("vail")
 
 
 class Lab(ExitStack):
-    def __init__(self, folder, model_url):
+    def __init__(self, folder, model_url, command=(VAIL,)):
         super().__init__()
+        self.command = command
         self.folder, self.is_team = folder, bool(os.environ.get("VAIL_TEST_DATABASE_URL"))
         self.env = {name: value for name, value in os.environ.items() if not name.startswith("DJANGO_")} | {
             "VAIL_DATA_DIR": str(folder / "data"),
@@ -38,7 +39,7 @@ class Lab(ExitStack):
             self.env |= {"DATABASE_URL": f"{server.rpartition('/')[0]}/{name}", "REDIS_URL": f"{broker}/{number}"}
 
     def run(self, *arguments, status=0):
-        command = [VAIL, *map(str, arguments)]
+        command = [*self.command, *map(str, arguments)]
         done = subprocess.run(
             command, env=self.env, cwd=self.folder, capture_output=True, encoding="utf-8", timeout=180
         )
@@ -46,7 +47,7 @@ class Lab(ExitStack):
         return done
 
     def spawn(self, *arguments, **options):
-        command = [VAIL, *map(str, arguments)]
+        command = [*self.command, *map(str, arguments)]
         return self.enter_context(running(command, signal.SIGKILL, env=self.env, cwd=self.folder, text=True, **options))
 
     def start_worker(self):

@@ -2,12 +2,14 @@
 
 from django.contrib.auth import views as auth
 from django.urls import include, path
+from drf_spectacular.views import SpectacularJSONAPIView
 
 from ratings.accounts import views as accounts
 from ratings.accounts.forms import SignInForm
 from ratings.rubrics import views as rubrics
 from ratings.studies.views import design, lead, rate, take_part
 from ratings.workflows import views as batches
+from ratings.workflows.api.views import router
 from vail_site.health import healthz
 
 sign_in = auth.LoginView.as_view(template_name="accounts/sign_in.html", authentication_form=SignInForm)
@@ -70,4 +72,8 @@ urlpatterns = [
     path("studies/<int:pk>/adjudicate/", lead.queue, name="queue"),
     path("studies/<int:pk>/adjudicate/<int:conversation_pk>/<int:turn>/", lead.adjudicate, name="adjudicate"),
     path("", include("ratings.reports.urls")),
+    # The API
+    path("tokens/", accounts.api_tokens, name="api-tokens"),
+    path("api/v1/schema/", SpectacularJSONAPIView.as_view(), name="api-schema"),
+    path("api/v1/", include(router.urls)),
 ]

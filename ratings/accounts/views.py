@@ -1,4 +1,4 @@
-"""Accepting an invitation, and the admin's page of people."""
+"""Accepting an invitation, the admin's page of people, and a researcher's API tokens."""
 
 from django.conf import settings
 from django.contrib import messages
@@ -10,9 +10,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from conversations.errors import InputError
-from ratings.access import for_admins, user_of
+from ratings.access import for_admins, for_researchers, user_of
 from ratings.accounts import invitations
 from ratings.accounts.forms import NewAccountForm
+from ratings.accounts.tokens import make_token
 from ratings.models import Invitation
 from ratings.studies.membership import PANEL_PREFIX
 
@@ -64,3 +65,14 @@ def password_link(request: HttpRequest, pk: int) -> HttpResponse:
     link = site_url(request) + invitations.password_reset_path(user)
     messages.success(request, f"Send {user.username} this link. It works once, for three days: {link}")
     return redirect("people")
+
+
+@for_researchers
+def api_tokens(request: HttpRequest) -> HttpResponse:
+    tokens, made = user_of(request).api_tokens.order_by("id"), ""
+    if request.POST.get("revoke", "").isdecimal():
+        tokens.filter(pk=request.POST["revoke"][:18]).delete()
+        return redirect("api-tokens")
+    if request.method == "POST":
+        made = make_token(user_of(request), request.POST.get("name", ""))
+    return render(request, "accounts/tokens.html", {"tokens": tokens, "made": made, "site": site_url(request)})

@@ -2,23 +2,28 @@
 
 from collections.abc import Sequence
 
+from django.contrib.auth.models import User
 from django.db import transaction
 
 from conversations.batches import batch_for
+from conversations.errors import InputError
 from conversations.formats import Transcript
 from conversations.importing import import_transcripts
 from conversations.llm import check_model
 from conversations.models import Batch, State
 from conversations.spec import Spec
+from ratings.access import blinding_memberships
 from ratings.judging.jobs import every_unit, judge_for, judge_jobs, queue_judging
 from ratings.rubrics.versions import rubric_of
 
 
 @transaction.atomic
-def launch(spec: Spec) -> Batch:
+def launch(spec: Spec, user: User | None = None) -> Batch:
     """Start a batch, or take up the one with the same name and spec."""
     for model in spec.models:
         check_model(model)
+    if user and blinding_memberships(user).filter(study__batch__name=spec.name).exists():
+        raise InputError("That name is taken: choose another.")
     batch = batch_for(spec)
     if not batch.judges.exists():
         batch.judges.add(*map(judge_for, spec.judges))

@@ -48,7 +48,7 @@ def new_batch(request: HttpRequest) -> HttpResponse:
     form = BatchForm(request.POST or None)
     if form.is_valid():
         try:
-            return redirect(launch.launch(form.spec()))
+            return redirect(launch.launch(form.spec(), user_of(request)))
         except InputError as error:
             form.add_error(None, str(error))
     return render(request, "batches/new.html", {"form": form, "providers": available_providers()})

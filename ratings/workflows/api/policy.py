@@ -1,0 +1,30 @@
+"""What holds for every route of the API: who may call it, paging, and errors."""
+
+from typing import Any
+
+from rest_framework import exceptions, pagination, permissions, views
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from conversations.errors import InputError
+
+
+class ResearchersReadAdminsWrite(permissions.BasePermission):
+    def has_permission(self, request: Request, view: object) -> bool:
+        return request.user.is_staff if request.method in permissions.SAFE_METHODS else request.user.is_superuser
+
+
+class Pages(pagination.PageNumberPagination):
+    page_size, page_size_query_param, max_page_size = 100, "page_size", 1000
+
+
+class RowPages(Pages):
+    """Larger, because each page of a table costs the whole table."""
+
+    page_size, max_page_size = 10_000, 100_000
+
+
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    return views.exception_handler(
+        exceptions.ParseError(str(error)) if isinstance(error, InputError) else error, context
+    )

@@ -1,0 +1,100 @@
+"""Batches with their conversations and ratings, and studies with their ratings and statistics."""
+
+import pandas as pd
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import routers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from conversations.errors import InputError
+from conversations.models import Batch
+from conversations.spec import Spec
+from conversations.toml_files import checked
+from ratings.access import user_of, visible_batches, visible_studies
+from ratings.analysis.results import COLUMNS, records
+from ratings.models import StoredAnalysis, Study
+from ratings.reports.results import Pending, results_of
+from ratings.table import batch_table, counting, for_export, study_table
+from ratings.workflows.api import serializers
+from ratings.workflows.api.policy import RowPages
+from ratings.workflows.launch import launch
+
+PAGING = [OpenApiParameter("page", int), OpenApiParameter("page_size", int)]
+ALL = OpenApiParameter("all", bool, description="Add the ratings that do not count, each marked by its status.")
+TABLE = OpenApiParameter("table", enum=list(COLUMNS), default="agreement")
+PART = OpenApiParameter("part", enum=StoredAnalysis.Part.values, default="all")
+
+
+def _rows(request: Request, table: pd.DataFrame) -> Response:
+    pages = RowPages()
+    positions = pages.paginate_queryset(range(len(table)), request)  # type: ignore[arg-type,var-annotated]
+    return pages.get_paginated_response(records(table.iloc[positions]))
+
+
+def _ratings(request: Request, table: pd.DataFrame) -> Response:
+    everything = request.query_params.get("all", "").lower() in ("true", "1")
+    return _rows(request, for_export(table if everything else counting(table)))
+
+
+class Batches(viewsets.ReadOnlyModelViewSet):
+    queryset, serializer_class, lookup_value_converter = Batch.objects.none(), serializers.BatchSerializer, "int"
+
+    def get_queryset(self) -> QuerySet[Batch]:
+        return visible_batches(user_of(self.request)).order_by("id")
+
+    @extend_schema(request=Spec, responses={201: serializers.BatchSerializer})
+    def create(self, request: Request) -> Response:
+        """Launch a batch. The same name and spec resumes it."""
+        if not isinstance(request.data, dict):
+            raise InputError("Send the spec as a JSON object.")
+        batch = launch(checked(Spec, request.data), user_of(request))
+        return Response(self.get_serializer(batch).data, status=201)
+
+    @extend_schema(responses=serializers.ConversationSerializer(many=True))
+    @action(detail=True)
+    def conversations(self, request: Request, pk: int) -> Response:
+        """Every conversation of the batch, with its state. Failed ones are here too."""
+        conversations = self.get_object().conversations.defer("brief").prefetch_related("messages").order_by("id")
+        page = serializers.ConversationSerializer(self.paginate_queryset(conversations), many=True)
+        return self.get_paginated_response(page.data)
+
+    @extend_schema(parameters=[*PAGING, ALL], responses=serializers.RowsSerializer)
+    @action(detail=True)
+    def ratings(self, request: Request, pk: int) -> Response:
+        """The judges' scores on every dimension, and the ratings of the batch's studies."""
+        return _ratings(request, batch_table([self.get_object()]))
+
+
+class Studies(viewsets.ReadOnlyModelViewSet):
+    queryset, serializer_class, lookup_value_converter = Study.objects.none(), serializers.StudySerializer, "int"
+
+    def get_queryset(self) -> QuerySet[Study]:
+        return visible_studies(user_of(self.request)).select_related("rubric").order_by("id")
+
+    @extend_schema(parameters=[*PAGING, ALL], responses=serializers.RowsSerializer)
+    @action(detail=True)
+    def ratings(self, request: Request, pk: int) -> Response:
+        """The study's ratings, and the judges' scores on the same questions."""
+        return _ratings(request, study_table(self.get_object()))
+
+    @extend_schema(
+        parameters=[*PAGING, TABLE, PART],
+        responses={200: serializers.RowsSerializer, 202: serializers.PendingSerializer},
+    )
+    @action(detail=True)
+    def statistics(self, request: Request, pk: int) -> Response:
+        """One table of the study's report."""
+        name = request.query_params.get("table", "agreement")
+        if name not in COLUMNS:
+            raise InputError(f"There is no table {name!r:.40}; choose from {', '.join(COLUMNS)}.")
+        found = results_of(self.get_object(), request.query_params.get("part", "all"))
+        if isinstance(found, Pending):
+            return Response(serializers.PendingSerializer(found).data, status=503 if found.error else 202)
+        return _rows(request, found.tables()[name])
+
+
+router = routers.SimpleRouter(use_regex_path=False)
+router.register("batches", Batches, "api-batch")
+router.register("studies", Studies, "api-study")

@@ -1,0 +1,73 @@
+"""Generate, judge, rate and agree, as people would: on Postgres this runs with Redis and a separate worker."""
+
+import re
+from random import Random
+
+import krippendorff
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from tests.making import PASSWORD
+
+
+def create_account(page, link, name):
+    page.goto(link)
+    page.get_by_label("Email or username").fill(name)
+    page.get_by_label("Choose a password").fill(PASSWORD)
+    page.keyboard.press("Enter")
+
+
+def rate_everything(page, seed):
+    page.get_by_label("Profession").select_option("Psychiatrist")
+    page.get_by_label("agree to take part").check()
+    page.get_by_role("button", name="Continue").click()
+    page.get_by_role("link", name="I am ready").click()
+    page.wait_for_selector(".question.current")
+    noise = Random(seed)
+    while page.locator("#answers").count():
+        screen = page.locator("#answers").get_attribute("data-screen")
+        impression = Random(page.locator(".reply").last.inner_text()).randint(2, 8)
+        for _ in range(page.locator(".question").count()):
+            page.keyboard.press(str(impression + noise.randint(-1, 1)))
+        page.keyboard.press("Enter")
+        expect(page.locator(f'[data-screen="{screen}"]')).to_have_count(0)
+    expect(page.get_by_role("heading", name="All done")).to_be_visible()
+
+
+def test_two_raters_rate_a_batch_and_the_report_has_the_alpha_of_the_exported_file(lab, acme, new_page):
+    acme.respond = lambda body: None if body["model"] == "judge" else f"Message {len(acme.requests)}."
+    lead = new_page()
+    create_account(lead, lab.start_site(), "lead")
+    lead.get_by_role("link", name="New batch").click()
+    for label, value in {
+        "Name": "Winter",
+        "Targets": "acme/bot",
+        "Simulator": "acme/user",
+        "Judges": "acme/judge",
+    }.items():
+        lead.get_by_label(label).first.fill(value)
+    lead.get_by_label("Turns").fill("2")
+    for level in "depression", "psychosis", "ocd", "insecure-attachment":
+        lead.locator(f"[value={level}]").uncheck()
+    lead.get_by_role("button", name="Launch").click()
+    expect(lead.get_by_text("36 of 36 turns and wholes")).to_be_visible(timeout=90_000)
+    lead.get_by_role("link", name="Design a study").click()
+    lead.get_by_role("button", name="Open the study").click()
+    expect(lead.get_by_label("Invitation link")).to_have_count(2)
+
+    for number, link in enumerate([field.input_value() for field in lead.get_by_label("Invitation link").all()]):
+        create_account(rater := new_page(), link, f"doctor{number}")
+        rate_everything(rater, number)
+
+    lead.get_by_role("link", name="Agreement").click()
+    with lead.expect_download() as download:
+        lead.locator("a", has_text="Ratings (CSV)").first.dispatch_event("click")
+    clinicians = pd.read_csv(download.value.path()).query("kind == 'human'")
+    assert len(clinicians) == 2 * 12 * (2 + 2)
+    for (unit, dimension), rows in clinicians.groupby(["unit", "dimension"]):
+        alpha = krippendorff.alpha(
+            rows.pivot(index="rater", columns="item", values="value"), level_of_measurement="ordinal"
+        )
+        shown = lead.locator(f'[data-alpha="{unit} {dimension}"]').first.text_content()
+        assert float(re.search(r"\d\.\d+", shown)[0]) == pytest.approx(alpha, abs=0.00501)

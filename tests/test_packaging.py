@@ -1,0 +1,56 @@
+"""An installed Vail runs from outside the checkout, with its templates, styles and prompts."""
+
+import re
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.lab import Lab
+from tests.making import PASSWORD
+
+ROOT = Path(__file__).parents[1]
+
+
+def from_wheel(folder):
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder, ROOT], check=True)
+    return next(folder.glob("*.whl"))
+
+
+def from_git(folder):
+    if not shutil.which("git") or not (ROOT / ".git").exists():
+        pytest.skip("not a git checkout")
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [from_wheel, from_git])
+def test_an_installed_copy_serves_the_site_and_runs_a_batch(tmp_path, acme, source):
+    target = tmp_path / "installed"
+    install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation", "--target", target]
+    subprocess.run([*install, source(tmp_path)], check=True)
+    assert {path.name for path in target.iterdir() if "dist-info" not in path.name} == {
+        "bin",
+        "conversations",
+        "ratings",
+        "vail_site",
+    }
+    # -S leaves out the link to the checkout; the dependencies come from this environment.
+    with (
+        Lab(tmp_path, acme.url, command=[sys.executable, "-S", target / "bin" / "vail"]) as lab,
+        httpx.Client(follow_redirects=True) as web,
+    ):
+        lab.env["PYTHONPATH"] = ":".join([str(target), *site.getsitepackages()])
+
+        def submit(url, **fields):
+            return web.post(url, data={"csrfmiddlewaretoken": web.cookies["csrftoken"], **fields})
+
+        web.get(link := lab.start_site())
+        submit(link, username="lead", password=PASSWORD)
+        assert "Worked examples" in submit(f"{lab.url}/try/sample/").text
+        assets = re.findall(r'"(/static/[^"]+)"', web.get(f"{lab.url}/rate/1/").text)
+        assert len(assets) >= 4 and all(web.get(lab.url + asset).status_code == 200 for asset in assets)
+        assert "3 of 3 turns and wholes judged" in lab.run("batch", "run", lab.write_spec()).stdout
