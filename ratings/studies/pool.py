@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 from uuid import uuid4
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from conversations.models import State
@@ -104,12 +104,15 @@ def _window(member: Membership, taken: int) -> list[Place]:
 
 def _ranked(member: Membership, window: list[Place], seen_targets: Counter[str]) -> list[Place]:
     study = member.study
-    own_items = Assignment.objects.filter(study=study, rater=member.rater_id, state__in=HELD, place__isnull=False)
-    holders = Assignment.objects.filter(state__in=HELD, place__isnull=False).exclude(rater=member.rater_id)
-    shared = dict(holders.filter(item__in=own_items.values("item")).values_list("rater").annotate(Count("id")))
+    held = Assignment.objects.filter(state__in=HELD, place__isnull=False)
+    # Ids rather than a subquery, which Postgres plans badly for a study too new to have statistics.
+    own_items = set(held.filter(study=study, rater=member.rater_id).values_list("item", flat=True))
+    nearby = held.filter(item__in=own_items | {place.item for place in window}).exclude(rater=member.rater_id)
+    holders = list(nearby.values_list("item", "rater"))
+    shared = Counter(rater for item, rater in holders if item in own_items)
     overlap: Counter[int] = Counter()
-    for item, rater in holders.filter(item__in={place.item for place in window}).values_list("item", "rater"):
-        overlap[item] = max(overlap[item], shared.get(rater, 0))
+    for item, rater in holders:
+        overlap[item] = max(overlap[item], shared[rater])
     started = overlap.keys()
     fair = study.fair_share * max(1, study.design.raters_per_item - 1) / max(1, study.design.panel_size - 1)
     fewest = min((seen_targets[place.target] for place in window), default=0)
