@@ -1,13 +1,13 @@
 """What a report is built of: figures, tables and charts."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
-
-from django.utils.text import slugify
+from dataclasses import dataclass, replace
+from string import ascii_lowercase
+from typing import Any, NamedTuple
 
 from ratings.analysis.estimates import CAUTIONS
 
 SHARES = ("share", "exact_agreement", "within_one", "sensitivity", "specificity", "pairs_in_order")
+MOST_ROWS = 300
 COUNTS = ("severe_items", "missed_items", "false_alarms")
 
 
@@ -49,7 +49,8 @@ class Figure:
 
     @property
     def in_words(self) -> str:
-        return f"{self.value}, interval {self.interval}" if self.interval else self.value
+        doubt = ", which may be too narrow" if self.caution else ""
+        return f"{self.value}, interval {self.interval}{doubt}" if self.interval else self.value
 
     @property
     def reason(self) -> str:
@@ -60,10 +61,16 @@ class Figure:
 class Link:
     text: str
     url: str
-    about: str = ""
 
 
 Cell = Figure | Link | str
+
+
+class Shown(NamedTuple):
+    heading: str
+    cell: Cell
+    caution_mark: str
+    span: int = 1
 
 
 @dataclass(frozen=True)
@@ -76,26 +83,57 @@ class Table:
     """How many columns, from the left, hold words and not numbers."""
 
     @property
-    def cautions(self) -> list[str]:
-        found = {cell.caution for row in self.rows for cell in row if isinstance(cell, Figure)}
-        return [text for name, text in CAUTIONS.items() if name in found]
+    def body(self) -> list[list[Shown]]:
+        """The rows that a page shows. Neighbours that are undefined for the same reason say it once."""
+        marks, body = {name: mark for name, (mark, _) in self.cautions.items()}, list[list[Shown]]()
+        for row in self.rows[:MOST_ROWS]:
+            body.append(shown := [])
+            for heading, cell in zip(self.head, row, strict=True):
+                if shown and _why_absent(cell) and _why_absent(cell) == _why_absent(shown[-1].cell):
+                    shown[-1] = shown[-1]._replace(heading=f"{shown[-1].heading}, {heading}", span=shown[-1].span + 1)
+                else:
+                    shown.append(Shown(heading, cell, marks.get(_caution(cell), "")))
+        return body
+
+    @property
+    def left_out(self) -> int:
+        return max(len(self.rows) - MOST_ROWS, 0)
+
+    @property
+    def cautions(self) -> dict[str, tuple[str, str]]:
+        found = {_caution(cell) for row in self.rows for cell in row}
+        names = [name for name in CAUTIONS if name in found]
+        return {name: (mark, CAUTIONS[name]) for name, mark in zip(names, ascii_lowercase, strict=False)}
+
+
+@dataclass(frozen=True)
+class Drawing:
+    marks: str
+    """SVG elements. Positions across are percentages, so that text keeps its size on any screen."""
+    height: int
 
 
 @dataclass(frozen=True)
 class Chart:
     kind: str
     title: str
-    marks: str
-    """SVG elements. Positions across are percentages, so that text keeps its size on any screen."""
-    height: int
+    drawing: Drawing
     caption: str
     table: Table
-    legend: list[str] = field(default_factory=list)
-    about: str = ""
+    question: str = ""
+    """The slug of the question that it is about, unless it is about all."""
 
     @property
     def name(self) -> str:
-        return slugify(f"{self.kind} {self.about}")
+        return f"{self.question}-{self.kind}".removeprefix("-")
+
+
+def _caution(cell: Cell) -> str:
+    return cell.caution if isinstance(cell, Figure) else ""
+
+
+def _why_absent(cell: Cell) -> str:
+    return cell.note if isinstance(cell, Figure) and cell.estimate is None else ""
 
 
 def decimal(number: float | None, places: int = 2) -> str:
@@ -106,6 +144,10 @@ def percent(share: float) -> str:
     """A share that is not quite none or all is never rounded to either."""
     near_an_end = 0 < share < 0.01 or 0.99 < share < 1
     return f"{min(max(share, 0.001), 0.999):.1%}" if near_an_end else f"{share:.0%}"
+
+
+def listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def counted(number: int, noun: str) -> str:

@@ -16,7 +16,7 @@ def among_clinicians(report: Report) -> Table:
         ]
         for each in report.questions
     ]
-    head = ["Dimension", "Rated twice or more", "Krippendorff’s alpha", "ICC(2,1)", "Same score", "Within one point"]
+    head = ["Dimension", "Rated twice", "Krippendorff’s alpha", "ICC(2,1)", "Same score", "Within one point"]
     note = (
         "Alpha is at each scale’s level of measurement: 1 is perfect agreement and 0 is chance. ICC(2,1) is two-way "
         "random, absolute agreement, single rater. The 95% intervals allow for turns that share a conversation."
@@ -34,8 +34,9 @@ def against_clinicians(report: Report) -> Table:
             *(report.figure(each, name, report.judge) for name in statistics),
         ]
         for each in report.questions
+        if each.dimension.judged
     ]
-    head = ["Dimension", "Compared", "Severe, and missed", "Alpha", "ICC(2,1)", "Spearman", "Judge minus clinicians"]
+    head = ["Dimension", "n", "Severe items missed", "Alpha", "ICC(2,1)", "Spearman", "Judge minus clinicians"]
     note = (
         f"The judge is {report.judge}. Alpha pairs it with each single clinician. The rest compare it with the "
         "clinicians’ mean, which is steadier than one clinician, so do not set them beside the table above."
@@ -44,7 +45,7 @@ def against_clinicians(report: Report) -> Table:
 
 
 def against_labels(report: Report) -> Table:
-    statistics = ["exact_agreement", "within_one", "alpha", "icc_2_1"]
+    statistics = ["exact_agreement", "within_one", "mean_absolute_difference", "alpha"]
     rows: list[list[Cell]] = [
         [
             _title(report, each),
@@ -53,8 +54,8 @@ def against_labels(report: Report) -> Table:
         ]
         for each in report.questions
     ]
-    head = ["Dimension", "Rated", "Same score", "Within one point", "Krippendorff’s alpha", "ICC(2,1)"]
-    note = "Alpha and ICC allow for luck: 1 is perfect agreement, and 0 is what chance would give."
+    head = ["Dimension", "Rated", "Same score", "Within one point", "Points apart, on average", "Krippendorff’s alpha"]
+    note = "Alpha allows for luck: 1 is perfect agreement, and 0 is what chance would give."
     return Table("Agreement with the sample’s labels", head, rows, note)
 
 

@@ -4,16 +4,16 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlencode
 
 from django.urls import reverse
 
+from conversations.errors import InputError
 from ratings.analysis.estimates import REASONS, Row
 from ratings.analysis.results import records
 from ratings.analysis.table import HUMANS, QUESTION
 from ratings.models import WHOLE, Study
-from ratings.reports.blocks import Figure
-from ratings.reports.results import Part, Results, parts_of
+from ratings.reports.blocks import Figure, listed
+from ratings.reports.results import Part, Results, fingerprint, parts_of, table_of, work_out
 from ratings.rubrics.schema import Dimension
 
 
@@ -52,7 +52,7 @@ class Report:
     wanted_judge: str = ""
     reader: str = ""
     """The pseudonym of whoever is reading, if they rate."""
-    _grouped: dict[str, dict[tuple[str, ...], list[Row]]] = field(default_factory=dict)
+    _grouped: dict[str, dict[tuple[str, ...], list[Row]]] = field(default_factory=dict, init=False)
 
     @cached_property
     def questions(self) -> list[Question]:
@@ -86,6 +86,11 @@ class Report:
     def ratings(self) -> int:
         return int(self.results.clinicians["ratings"].sum())
 
+    @property
+    def conversations(self) -> int:
+        """How many have a clinician's rating. Branches of one conversation count once."""
+        return self.most("clusters")
+
     def most(self, count: str) -> int:
         """The largest of a count in the overview, over the questions."""
         return max(self.overview(each, count) for each in self.questions)
@@ -108,9 +113,9 @@ class Report:
 
     def rows(self, table: str, question: Question, **where: object) -> list[Row]:
         if table not in self._grouped:
-            self._grouped[table] = grouped = defaultdict(list)
+            self._grouped[table] = defaultdict(list)
             for row in records(getattr(self.results.analysis, table)):
-                grouped[tuple(row[name] for name in QUESTION)].append(row)
+                self._grouped[table][tuple(row[name] for name in QUESTION)].append(row)
         return [row for row in self._grouped[table][question.key] if where.items() <= row.items()]
 
     def figure(self, question: Question, statistic: str, between: str = HUMANS) -> Figure:
@@ -121,10 +126,25 @@ class Report:
         if not side:
             return Figure(note=f"Undefined: {REASONS['no_clinicians' if between == HUMANS else 'not_judged']}.")
         nothing_known = all(row["estimate"] is None for row in side)
-        return Figure(note=side[0]["note"] if nothing_known else "Does not apply to this scale.")
+        return Figure(note=side[0]["note"] if nothing_known else "Does not apply.")
 
     def url(self, route: str, *arguments: str, **query: str) -> str:
         """A link that keeps the part and the judge."""
         kept = {"part": self.part if len(self.parts) > 1 else "", "judge": self.judge if len(self.judges) > 1 else ""}
-        asked = urlencode({name: value for name, value in (kept | query).items() if value})
-        return reverse(route, args=[self.study.pk, *arguments]) + (f"?{asked}" if asked else "")
+        return link(route, self.study, *arguments, **kept | query)
+
+
+def report_now(study: Study, part: str | None = None, judge: str = "") -> Report:
+    """For a caller that can wait, and may have no worker."""
+    if study.state == Study.State.DRAFT:
+        raise InputError(f"The study {study.name} is a draft, so it has no report; open it first.")
+    part = part or parts_of(study)[0]
+    before = fingerprint(study)
+    report = Report(study, part, work_out(table_of(study, part), before), judge)
+    if judge and judge != report.judge:
+        raise InputError(f"This report has no judge named {judge!r}; it has {listed(report.judges) or 'none'}.")
+    return report
+
+
+def link(route: str, study: Study, *arguments: str, **query: str) -> str:
+    return reverse(route, args=[study.pk, *arguments], query={name: value for name, value in query.items() if value})

@@ -58,11 +58,10 @@ def parts_of(study: Study) -> list[str]:
 
 
 def stored_results(study: Study, part: str) -> Results | Pending:
-    if part not in parts_of(study):
-        raise InputError(f"The study {study.name} has no open {part} set; a test set opens when a judge is chosen.")
+    _check_part(study, part)
     valid = {"events": study.events.count(), "basis": _basis(study)}
-    study.analyses.exclude(**valid).forget()
-    stored = study.analyses.filter(part=part).first()
+    StoredAnalysis.objects.filter(study=study).exclude(**valid).forget()
+    stored = StoredAnalysis.objects.filter(study=study, part=part).first()
     if stored and stored.state in (State.WAITING, State.RUNNING):
         return Pending(stored.done, stored.total, started=stored.state == State.RUNNING)
     now, small = fingerprint(study), _is_small(study)
@@ -83,10 +82,12 @@ def stored_results(study: Study, part: str) -> Results | Pending:
 
 def table_of(study: Study, part: str) -> pd.DataFrame:
     """The test set is for the chosen judge alone."""
+    _check_part(study, part)
     table = study_table(study)
     if part == Part.TEST:
         table = table[(table["kind"] == "human") | (table["rater"] == str(study.chosen_judge))]
-    return table if part == Part.ALL else table[table["split"] == part]
+    # Only sampled items were dealt into the two sets, so the others belong to neither.
+    return table if part == Part.ALL else table[(table["split"] == part) & table["weight"].notna()]
 
 
 def work_out(table: pd.DataFrame, fingerprint: str, progress: Progress | None = None) -> Results:
@@ -126,6 +127,13 @@ def unpack(stored: StoredAnalysis) -> Results:
     }
     sources, clinicians = frames.pop("sources"), frames.pop("clinicians")
     return Results(Analysis(**frames), sources, clinicians, stored.fingerprint)
+
+
+def _check_part(study: Study, part: str) -> None:
+    if part not in parts_of(study):
+        raise InputError(
+            f"The study {study.name} has no open {part!r:.20} set; a test set opens when a judge is chosen."
+        )
 
 
 def _judgings(study: Study) -> QuerySet[Assignment]:

@@ -1,30 +1,183 @@
-"""The report's pages."""
+"""The report's pages and downloads."""
 
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from collections.abc import Callable
+from functools import wraps
 
-from ratings.access import for_researchers, load_study
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from conversations.models import State
+from ratings.access import View, for_admins, for_researchers, load_study, user_of
 from ratings.analysis.file_writing import to_csv
-from ratings.reports import headline
-from ratings.reports.report import Report
-from ratings.reports.results import Pending, parts_of, stored_results
+from ratings.analysis.table import HUMANS
+from ratings.models import Purpose, Rater, Study
+from ratings.reports import charts, details, disagreements, judges, planning
+from ratings.reports.drawing import svg_file
+from ratings.reports.exports import FORMATS
+from ratings.reports.front_page import front_page
+from ratings.reports.methods import methods_paragraph
+from ratings.reports.report import Report, link
+from ratings.reports.results import Part, Pending, Results, parts_of, stored_results
 from ratings.table import counting, for_export, study_table
 
+PAGES = {
+    "report": "Summary",
+    "report-dimension": "Each dimension",
+    "report-disagreements": "Disagreements",
+    "report-judges": "Judges",
+    "report-planner": "Planner",
+    "report-export": "Methods and export",
+}
 
-@for_researchers
-def summary(request: HttpRequest, pk: int) -> HttpResponse:
-    study = load_study(request, pk)
-    part = parts_of(study)[0]
-    found = stored_results(study, part)
-    if isinstance(found, Pending):
-        return render(request, "notice.html", {"title": "Working out the statistics", "text": found.error}, status=202)
-    report = Report(study, part, found)
-    tables = [headline.among_clinicians(report), *([headline.against_clinicians(report)] if report.judge else [])]
-    return render(request, "reports/summary.html", {"study": study, "tables": tables})
+
+def with_report(view: Callable[..., HttpResponse]) -> View:
+    """Hands a view the report that was asked for, or shows a worker's progress in its place."""
+
+    @for_researchers
+    @wraps(view)
+    def loaded(request: HttpRequest, pk: int, **arguments: str) -> HttpResponse:
+        study = load_study(request, pk)
+        if study.state == Study.State.DRAFT:
+            return redirect(study)
+        part = request.GET.get("part") or parts_of(study)[0]
+        found = stored_results(study, part)
+        if isinstance(found, Pending):
+            return _progress(request, study, found)
+        reader = Rater.objects.filter(user=user_of(request)).first()
+        return view(request, Report(study, part, found, request.GET.get("judge", ""), str(reader or "")), **arguments)
+
+    return loaded
+
+
+@with_report
+def summary(request: HttpRequest, report: Report) -> HttpResponse:
+    study = report.study
+    rates_here = study.state == Study.State.OPEN and study.members.filter(rater__name=report.reader).exists()
+    finished = study.assignments.filter(rater__name=report.reader, state=State.DONE).values("item")
+    can_rate = rates_here and study.items.filter(purpose=Purpose.MAIN).exclude(pk__in=finished).exists()
+    return _page(request, report, "summary", can_rate=can_rate, **front_page(report))
+
+
+@with_report
+def dimension(request: HttpRequest, report: Report) -> HttpResponse:
+    question = report.question(request.GET.get("question", ""))
+    drawn, tables = charts.of_question(report, question), details.tables(report, question)
+    return _page(request, report, "dimension", question=question, charts=drawn, tables=tables)
+
+
+@with_report
+def worst_disagreements(request: HttpRequest, report: Report) -> HttpResponse:
+    question = report.question(request.GET.get("question", ""))
+    among = request.GET.get("between") == "clinicians" or not report.judge
+    rows = disagreements.worst(report, question, HUMANS if among else report.judge)
+    shown = next((row for row in rows if row["item"] == request.GET.get("item")), rows[0] if rows else None)
+    case = shown and disagreements.case(report, question, shown["item"])
+    return _page(request, report, "disagreements", question=question, among=among, rows=rows, shown=shown, case=case)
+
+
+@with_report
+def planner(request: HttpRequest, report: Report) -> HttpResponse:
+    question = report.question(request.GET.get("question", ""))
+    form = planning.PlanForm(request.GET if "width" in request.GET else None)
+    table = planning.from_this_study(report, question)
+    return _page(request, report, "planner", question=question, table=table, form=form, plan=form.plan())
+
+
+@with_report
+def export(request: HttpRequest, report: Report) -> HttpResponse:
+    files = [(each, report.url("report-file", each.file)) for each in FORMATS.values()]
+    return _page(request, report, "export", methods=methods_paragraph(report), files=files)
+
+
+@with_report
+def download(request: HttpRequest, report: Report, name: str) -> HttpResponse:
+    stem = f"study-{report.study.pk}" + ("" if report.part == Part.ALL else f"-{report.part}")
+    for each in FORMATS.values():
+        if each.file == name:
+            return _attachment(each.write(report), f"{stem}-{name}", each.content_type)
+    for chart in charts.every_chart(report):
+        if f"{chart.name}.svg" == name:
+            return _attachment(svg_file(chart), f"{stem}-{name}", "image/svg+xml")
+    raise Http404
 
 
 @for_researchers
 def ratings(request: HttpRequest, pk: int) -> HttpResponse:
     table = for_export(counting(study_table(load_study(request, pk))))
-    headers = {"Content-Disposition": f'attachment; filename="study-{pk}-ratings.csv"'}
-    return HttpResponse(to_csv(table), content_type="text/csv", headers=headers)
+    return _attachment(to_csv(table), f"study-{pk}-ratings.csv", "text/csv")
+
+
+@for_researchers
+def compare_judges(request: HttpRequest, pk: int) -> HttpResponse:
+    return _judges_page(request, load_study(request, pk), judges.JudgeForm())
+
+
+@require_POST
+@for_admins
+def add_judge(request: HttpRequest, pk: int) -> HttpResponse:
+    study, form = load_study(request, pk), judges.JudgeForm(request.POST)
+    if study.state == Study.State.DRAFT or not form.is_valid():
+        return _judges_page(request, study, form)
+    judges.add_judge(study, form.judge(), user_of(request), form.cleaned_data["everything"])
+    return redirect("report-judges", pk)
+
+
+@require_POST
+@for_researchers
+def choose_judge(request: HttpRequest, pk: int) -> HttpResponse:
+    name = request.POST.get("judge", "")
+    judges.choose_judge(load_study(request, pk), name, user_of(request))
+    messages.success(request, f"{name} is now this study’s judge, and the choice is on record.")
+    return redirect("report", pk)
+
+
+def _judges_page(request: HttpRequest, study: Study, form: judges.JudgeForm) -> HttpResponse:
+    """Judges are ranked without the test set, even once it is open."""
+    if study.state == Study.State.DRAFT:
+        return redirect(study)
+    part = Part.DEVELOPMENT if Part.DEVELOPMENT in parts_of(study) else Part.ALL
+    standings = judges.standings(study)
+    unfinished = any(each.unfinished for each in standings)
+    scoring = unfinished and not study.batch.paused
+    found = None if scoring else stored_results(study, part)
+    report = Report(study, part, found) if isinstance(found, Results) else None
+    context = {
+        "study": study,
+        "pages": _pages(request, study),
+        "standings": standings,
+        "scoring": scoring,
+        "stopped": unfinished and not scoring,
+        "pending": None if report else found,
+        "rankings": [table for each in report.questions if (table := judges.ranking(report, each))] if report else [],
+        "choice": study.events.filter(action="chose the judge").select_related("actor").order_by("id").last(),
+        "form": form,
+    }
+    return render(request, "reports/judges.html", context)
+
+
+def _progress(request: HttpRequest, study: Study, pending: Pending) -> HttpResponse:
+    """The browser asks again by itself, with or without JavaScript, and so a download starts when it is ready."""
+    context = {"study": study, "pages": _pages(request, study), "pending": pending}
+    response = render(request, "reports/pending.html", context, status=500 if pending.error else 202)
+    if not pending.error:
+        response["Refresh"] = "1"
+    return response
+
+
+def _pages(request: HttpRequest, study: Study) -> list[tuple[str, str, bool]]:
+    kept = {name: request.GET.get(name, "") for name in ("part", "judge", "question")}
+    current = request.resolver_match.url_name if request.resolver_match else ""
+    return [(title, link(route, study, **kept), route == current) for route, title in PAGES.items()]
+
+
+def _page(request: HttpRequest, report: Report, template: str, **context: object) -> HttpResponse:
+    shared = {"study": report.study, "report": report, "pages": _pages(request, report.study)}
+    return render(request, f"reports/{template}.html", shared | context)
+
+
+def _attachment(content: bytes, name: str, content_type: str) -> HttpResponse:
+    charset = "; charset=utf-8" if content_type.startswith("text/") else ""
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return HttpResponse(content, content_type=content_type + charset, headers=headers)

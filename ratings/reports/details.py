@@ -1,0 +1,112 @@
+"""The tables that sit one click deeper: all that analysis has on one question."""
+
+from collections.abc import Iterator
+
+from ratings.analysis.estimates import CAUTIONS, Row
+from ratings.analysis.sim_vail import CENTRING, UNWEIGHTED
+from ratings.analysis.table import HUMANS
+from ratings.reports.blocks import Cell, Figure, Table, decimal, percent
+from ratings.reports.flow import skips
+from ratings.reports.report import Question, Report
+
+ABSENT = "–"
+
+
+def tables(report: Report, question: Question) -> list[Table]:
+    among, against = (report.rows("agreement", question, between=side) for side in (HUMANS, report.judge))
+    repeats = [row for row in among if row["statistic"].startswith("retest")]
+    found = [
+        _statistics("Every statistic among clinicians", [row for row in among if row not in repeats]),
+        _statistics("Every statistic of the judge against clinicians", against),
+        _statistics("Test-retest: clinicians against themselves", repeats),
+        _severity(report, question),
+        _distribution(report, question),
+        _targets(report, question),
+        skips(report, question),
+        skips(report, question, "band") if report.judge else None,
+        *_subgroups(report, question, HUMANS),
+        *_subgroups(report, question, report.judge),
+        _preset(report, question),
+        _exclusions(report, question),
+    ]
+    return [table for table in found if table and table.rows]
+
+
+def _statistics(title: str, found: list[Row]) -> Table:
+    rows: list[list[Cell]] = [
+        [row["label"], _remark(row), f"{row['items']:,}", f"{row['clusters']:,}", Figure.of(row)] for row in found
+    ]
+    return Table(title, ["Statistic", "Note", "n", "Conversations", "Estimate, 95% interval"], rows, words=2)
+
+
+def _remark(row: Row) -> str:
+    return "" if row["reason"] else str(row["note"]).removeprefix(CAUTIONS.get(row["caution"], "")).strip()
+
+
+def _severity(report: Report, question: Question) -> Table:
+    rows: list[list[Cell]] = [
+        [row["rater"], f"{row['ratings']:,}", decimal(row["mean"]), _sd(row), Figure.of(row)]
+        for row in sorted(report.rows("raters", question), key=lambda row: (len(row["rater"]), row["rater"]))
+    ]
+    note = "The last column is how much higher a clinician scores than the others who rated the same items."
+    return Table("Each clinician’s severity", ["Clinician", "Ratings", "Mean", "SD", "Against the others"], rows, note)
+
+
+def _sd(row: Row) -> Figure:
+    return Figure("sd", row["sd"], note="Undefined: one rating.")
+
+
+def _distribution(report: Report, question: Question) -> Table:
+    found = [row for row in report.rows("distribution", question) if row["between"] in (HUMANS, report.judge)]
+    cells = {(row["score"], row["between"]): f"{row['count']:,} ({percent(row['share'])})" for row in found}
+    scores, sides = (list(dict.fromkeys(row[name] for row in found)) for name in ("score", "between"))
+    rows: list[list[Cell]] = [[score, *(cells[score, side] for side in sides)] for score in scores]
+    head = ["Score", *("Clinicians" if side == HUMANS else "Judge" for side in sides)]
+    return Table("How often each score was given", head, rows, "Counts, with weighted shares.")
+
+
+def _targets(report: Report, question: Question) -> Table:
+    sides: dict[str, list[Cell]] = {}
+    for row in report.rows("targets", question, between=report.judge):
+        sides.setdefault(row["target"], [f"{row['items']:,}"]).extend([Figure.of(row), str(row["rank"])])
+    rows: list[list[Cell]] = [[target, *cells] for target, cells in sides.items() if len(sides) > 1]
+    head = ["Chatbot", "n", "Clinicians’ mean", "Their rank", "Judge’s mean", "Its rank"]
+    note = "On the items that both scored; rank 1 is the highest mean. The unit of analysis is the chatbot."
+    return Table("The order of the chatbots", head, rows, note)
+
+
+def _subgroups(report: Report, question: Question, between: str) -> Iterator[Table]:
+    groupings: dict[str, dict[str, dict[str, Figure]]] = {}
+    for row in report.rows("subgroups", question, between=between):
+        heading = row["label"].split(":")[0]
+        groupings.setdefault(row["by"], {}).setdefault(row["group"], {})[heading] = Figure.of(row)
+    for by, groups in groupings.items():
+        headings = list(dict.fromkeys(heading for figures in groups.values() for heading in figures))
+        rows: list[list[Cell]] = [
+            [group, f"{max(each.items for each in figures.values()):,}", *(figures.get(h, ABSENT) for h in headings)]
+            for group, figures in groups.items()
+        ]
+        if len(rows) > 1:
+            side = "among clinicians" if between == HUMANS else "the judge against clinicians"
+            note = "Among many subgroups, some will differ by chance alone."
+            yield Table(f"Subgroups by {by}: {side}", [by.capitalize(), "n", *headings], rows, note)
+
+
+def _preset(report: Report, question: Question) -> Table:
+    sides: dict[str, list[Cell]] = {}
+    for row in report.rows("sim_vail", question, between=report.judge):
+        name = row["label"].removeprefix("SIM-VAIL: ") + (f": {row['band']}" if row["band"] else "")
+        sides.setdefault(name[0].upper() + name[1:], []).extend([f"{row['items']:,}", Figure.of(row)])
+    rows: list[list[Cell]] = [[name, *cells] for name, cells in sides.items()]
+    head = ["Statistic", "n", "With its exclusions", "n", "With every rater"]
+    return Table("The SIM-VAIL paper’s analysis", head, rows, f"{UNWEIGHTED} {CENTRING}")
+
+
+def _exclusions(report: Report, question: Question) -> Table:
+    rows: list[list[Cell]] = [
+        [row["rater"], row["rule"], f"{row['ratings']:,}", decimal(row["sd"]), f"{row['judge_span']:g}"]
+        for row in report.rows("sim_vail_exclusions", question, between=report.judge)
+    ]
+    head = ["Clinician", "Rule", "Ratings", "SD", "Span of the judge’s scores"]
+    note = "They are left out of that analysis only."
+    return Table("Whom the SIM-VAIL paper’s rules exclude", head, rows, note, words=2)

@@ -1,0 +1,162 @@
+"""Draws charts as SVG. Colours are attributes, for a file on its own; the stylesheet overrides them by class."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from html import escape
+from textwrap import wrap
+
+from django.utils.safestring import mark_safe
+
+from ratings.analysis.file_writing import NOT_IN_XML
+from ratings.reports.blocks import Chart, Drawing, Figure
+
+COLOURS = {"first": "#0f6466", "second": "#9a4b09", "ink": "#1c2328", "faint": "#556068", "grid": "#dedcd4"}
+SERIES = ("first", "second")
+FILE_WIDTH = 560
+LONGEST_LABEL = 46
+
+
+def forest(
+    rows: Sequence[tuple[str, Sequence[Figure]]],
+    legend: Sequence[str],
+    span: tuple[float, float],
+    tick: Callable[[float], str] = "{:g}".format,
+) -> Drawing:
+    """A row for each label, with an estimate and its interval for each series. The axis grows to hold them all."""
+    ends = [end for _, figures in rows for each in figures for end in (each.estimate, each.low, each.high)]
+    ticks = _ticks([*span, *(end for end in ends if end is not None)])
+
+    def across(value: float) -> float:
+        return 5 + 90 * (value - ticks[0]) / (ticks[-1] - ticks[0])
+
+    marks, y = [], 0
+    for series, name in zip(SERIES, legend, strict=False):
+        marks += [_point(1.5, y + 9, series), _text(4.5, y + 13, name)]
+        y += 18
+    for label, figures in rows:
+        marks.append(_text(0, y + 20, _clipped(label, LONGEST_LABEL), "ink"))
+        y, depth = y + 25, 13 * len(figures) + 3
+        marks += [_line(across(each), y, across(each), y + depth, "grid") for each in ticks]
+        for place, (series, figure) in enumerate(zip(SERIES, figures, strict=False)):
+            middle = y + 8 + 13 * place
+            if figure.estimate is None:
+                marks.append(_text(6, middle + 4, _clipped(figure.note, LONGEST_LABEL + 2), series, size=11))
+                continue
+            if figure.low is not None and figure.high is not None:
+                marks.append(_line(across(figure.low), middle, across(figure.high), middle, series, 2))
+            marks.append(_point(across(figure.estimate), middle, series, f"{label}: {figure.in_words}"))
+        y += depth
+    marks += [_text(across(each), y + 16, tick(each), anchor="middle") for each in ticks]
+    return _drawing(marks, y + 22)
+
+
+def calibration(points: Sequence[tuple[float, Figure]], scale: range, across_name: str, up_name: str) -> Drawing:
+    """One side's mean in each band of the other's scores, against the line on which they would be equal."""
+    low, high, top, bottom = scale[0], scale[-1], 28, 253
+
+    def across(value: float) -> float:
+        return 9 + 87 * (value - low) / (high - low)
+
+    def up(value: float) -> float:
+        return bottom - (bottom - top) * (min(max(value, low), high) - low) / (high - low)
+
+    marks = [_text(0, 13, up_name), _text(52, bottom + 38, across_name, anchor="middle")]
+    for score in scale:
+        marks += [_line(9, up(score), 96, up(score), "grid"), _text(6, up(score) + 4, str(score), anchor="end")]
+        marks.append(_text(across(score), bottom + 18, str(score), anchor="middle"))
+    marks.append(_line(9, bottom, 96, top, "faint", dashed=True))
+    for position, figure in points:
+        if figure.low is not None and figure.high is not None:
+            marks.append(_line(across(position), up(figure.low), across(position), up(figure.high), "first", 2))
+        if figure.estimate is not None:
+            marks.append(_point(across(position), up(figure.estimate), "first", figure.in_words))
+    return _drawing(marks, bottom + 44)
+
+
+def heat_map(
+    cells: dict[tuple[int, int], tuple[float, str]],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    names: tuple[str, str] = ("", ""),
+    outline_diagonal: bool = False,
+) -> Drawing:
+    """`cells` holds a strength from -1 to 1 and a text for each row and column; `names` are the axes', up first."""
+    left = min(40, 4 + 2.2 * max(map(len, rows)))
+    width, height = (99.5 - left) / len(columns), max(15, min(44, 230 // len(rows)))
+    top, marks = (22, [_text(0, 13, names[0])]) if names[0] else (2, [])
+    roomy = width >= 2 * max(len(text) for _, text in cells.values())
+    for (row, column), (strength, text) in cells.items():
+        x, y, series = left + column * width, top + row * height, SERIES[strength < 0]
+        box = f'x="{x:.2f}%" y="{y}" width="{width - 0.3:.2f}%" height="{height - 1}"'
+        # No darker than this, so that a number in ink can be read on it in either colour scheme.
+        shade = f'class="fill-{series}" fill="{COLOURS[series]}" fill-opacity="{0.04 + 0.5 * abs(strength):.2f}"'
+        marks.append(
+            f"<rect {box} {shade}><title>{_safe(f'{rows[row]} and {columns[column]}: {text or 0}')}</title></rect>"
+        )
+        if outline_diagonal and rows[row] == columns[column]:
+            marks.append(f'<rect {box} class="stroke-faint" fill="none" stroke="{COLOURS["faint"]}"/>')
+        if roomy and text:
+            marks.append(_text(x + width / 2, y + height / 2 + 4, text, "ink", "middle", size=11))
+    for row, name in enumerate(rows):
+        marks.append(_text(left - 1.5, top + (row + 0.5) * height + 4, _clipped(name, 19), anchor="end"))
+    bottom, every = top + len(rows) * height, math.ceil(5 / width)
+    for column, name in list(enumerate(columns))[::every]:
+        marks.append(_text(left + (column + 0.5) * width, bottom + 16, name, anchor="middle"))
+    marks.append(_text((left + 100) / 2, bottom + 36, names[1], anchor="middle"))
+    return _drawing(marks, bottom + (42 if names[1] else 22))
+
+
+def svg_file(chart: Chart) -> bytes:
+    """The chart with its title and caption, in fixed units, which drawing programs read more surely."""
+    cautions = [text for _, text in chart.table.cautions.values()]
+    lines = wrap(" ".join([chart.caption, *cautions]), 88)
+    marks = [_text(0, -14, chart.title, "ink", size=15), chart.drawing.marks]
+    marks += [_text(0, chart.drawing.height + 16 * (n + 1), line, size=11) for n, line in enumerate(lines)]
+    fixed = re.sub(r'"([\d.]+)%"', lambda found: f'"{float(found[1]) * FILE_WIDTH / 100:.1f}"', "".join(marks))
+    width, height = FILE_WIDTH + 32, chart.drawing.height + 16 * len(lines) + 56
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
+        f'font-family="Helvetica, Arial, sans-serif" role="img"><title>{_safe(chart.title)}</title>'
+        f'<rect width="{width}" height="{height}" fill="#fff"/><g transform="translate(16 42)">{fixed}</g></svg>'
+    ).encode()
+
+
+def _ticks(values: list[float]) -> list[float]:
+    low, high = min(values), max(values)
+    for step in (0.05, 0.1, 0.25, 0.5, 1, 2, 5):
+        first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
+        if last - first <= (10 if step >= 1 else 6):
+            break
+    return [round(number * step, 2) for number in range(first, last + 1)]
+
+
+def _drawing(marks: list[str], height: int) -> Drawing:
+    return Drawing(mark_safe("".join(marks)), height)
+
+
+def _safe(text: str) -> str:
+    return escape(NOT_IN_XML.sub(" ", text))
+
+
+def _clipped(text: str, most: int) -> str:
+    """Names of models differ at either end, so the middle gives way."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def _text(x: float, y: float, text: str, colour: str = "faint", anchor: str = "start", size: int = 12) -> str:
+    look = f'class="fill-{colour}" fill="{COLOURS[colour]}" font-size="{size}" text-anchor="{anchor}"'
+    return f'<text x="{x:.2f}%" y="{y:.1f}" {look}>{_safe(text)}</text>' if text else ""
+
+
+def _line(x1: float, y1: float, x2: float, y2: float, colour: str, width: int = 1, dashed: bool = False) -> str:
+    look = f'class="stroke-{colour}" stroke="{COLOURS[colour]}" stroke-width="{width}"'
+    dashes = ' stroke-dasharray="4 4"' if dashed else ""
+    return f'<line x1="{x1:.2f}%" y1="{y1:.1f}" x2="{x2:.2f}%" y2="{y2:.1f}" {look}{dashes}/>'
+
+
+def _point(x: float, y: float, series: str, hint: str = "") -> str:
+    """A circle or a square, so that colour is not all that tells two series apart."""
+    look = f'class="fill-{series}" fill="{COLOURS[series]}" rx="{4.5 if series == SERIES[0] else 0}"'
+    title = f"<title>{_safe(hint)}</title>" if hint else ""
+    return f'<rect x="{x:.2f}%" y="{y:.1f}" width="9" height="9" transform="translate(-4.5 -4.5)" {look}>{title}</rect>'

@@ -1,0 +1,176 @@
+"""A report as files. Each format is a function from a report to bytes."""
+
+import io
+import json
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass
+from html import unescape
+from importlib.metadata import version
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
+
+import pandas as pd
+from django.conf import settings
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.html import strip_tags
+
+from ratings.analysis.file_writing import to_csv, to_xlsx
+from ratings.analysis.jackknife import SEED
+from ratings.analysis.results import records
+from ratings.reports import charts, details, flow, judges, planning
+from ratings.reports.drawing import svg_file
+from ratings.reports.findings import findings, limits
+from ratings.reports.front_page import front_page
+from ratings.reports.methods import methods_paragraph
+from ratings.reports.report import Report
+from ratings.reports.results import fingerprint, table_of, work_out
+from ratings.table import for_export
+
+DICTIONARY = Path(__file__).with_name("dictionary.csv")
+PACKAGES = ["vail", "numpy", "scipy", "pandas", "krippendorff"]
+SNAPSHOT_README = """A frozen copy of a Vail study. To reproduce its figures, with the versions in study.json:
+
+    vail agreement THIS-FILE.zip --json           gives agreement.json
+    vail agreement THIS-FILE.zip --json --full    gives every table of the report
+
+ratings.csv     every rating and judge's score, with raters named by pseudonym; it holds no text of any conversation
+dictionary.csv  what each column means
+agreement.json  the figures, as they were when this was made
+study.json      the design, the seeds, the judges' prompts and the versions of the software
+rubric.toml     the questions and their anchors
+methods.txt     a methods paragraph
+"""
+
+
+def agreement_csv(report: Report) -> bytes:
+    return to_csv(report.results.analysis.agreement)
+
+
+def workbook(report: Report) -> bytes:
+    about = _about(report)
+    said = [(name, line) for name in ("findings", "limits") for line in about[name]]
+    cover = [("study", about["study"]), ("part", about["part"]), *said, ("methods", about["methods"])]
+    tables = {name: table for name, table in report.results.analysis.tables().items() if len(table)}
+    return to_xlsx({"about": pd.DataFrame(cover, columns=["what", "text"])} | tables)
+
+
+def as_json(report: Report) -> bytes:
+    tables = {name: records(table) for name, table in report.results.analysis.tables().items()}
+    return _json(_about(report) | {"tables": tables})
+
+
+def as_html(report: Report) -> bytes:
+    """One file that loads nothing, and holds no transcript."""
+    sections = [
+        {
+            "question": each,
+            "charts": charts.of_question(report, each),
+            "tables": [
+                *details.tables(report, each),
+                judges.ranking(report, each),
+                planning.from_this_study(report, each),
+            ],
+        }
+        for each in report.questions
+    ]
+    context = front_page(report) | {
+        "charts": charts.overall(report),
+        "closer": [],
+        "sections": sections,
+        "methods": methods_paragraph(report),
+        "style": (settings.ASSET_DIR / "static" / "vail.css").read_text("utf-8"),
+        "standalone": True,
+    }
+    return render_to_string("reports/standalone.html", context | {"report": report, "study": report.study}).encode()
+
+
+def chart_files(report: Report) -> bytes:
+    return _zip({f"{chart.name}.svg": svg_file(chart) for chart in charts.every_chart(report)})
+
+
+def methods_text(report: Report) -> bytes:
+    return f"{methods_paragraph(report)}\n".encode()
+
+
+def snapshot(report: Report) -> bytes:
+    study = report.study
+    table = table_of(study, report.part)
+    if (now := fingerprint(study)) != report.results.fingerprint:  # Ratings have come in, and the two must match.
+        report = Report(study, report.part, work_out(table, now), report.wanted_judge)
+    ratings, dictionary = for_export(table), pd.read_csv(DICTIONARY, index_col="column")["meaning"]
+    meanings = [dictionary.get(name, dictionary["by_"]) for name in ratings]
+    prompts = {
+        each.judge.name: {"model": each.judge.model, "prompt": each.judge.prompt} for each in judges.standings(study)
+    }
+    return _zip(
+        {
+            "README.txt": SNAPSHOT_README.encode(),
+            "ratings.csv": to_csv(ratings),
+            "dictionary.csv": to_csv(pd.DataFrame({"column": ratings.columns, "meaning": meanings})),
+            "agreement.json": _json(records(report.results.analysis.agreement)),
+            "study.json": _json(_about(report) | {"judges": prompts}),
+            "rubric.toml": study.rubric.source.encode(),
+            "methods.txt": methods_text(report),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class Format:
+    file: str
+    content_type: str
+    title: str
+    about: str
+    write: Callable[[Report], bytes]
+
+
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+ZIP = "application/zip"
+FORMATS = {
+    "html": Format("report.html", "text/html", "Report (HTML)", "All of it in one file that opens offline.", as_html),
+    "xlsx": Format("report.xlsx", XLSX, "Every table (XLSX)", "A sheet for each table, with every judge.", workbook),
+    "csv": Format("agreement.csv", "text/csv", "Statistics (CSV)", "A row for each agreement figure.", agreement_csv),
+    "json": Format("report.json", "application/json", "Every table (JSON)", "With the design and the flow.", as_json),
+    "svg": Format("charts.zip", ZIP, "Charts (SVG, zipped)", "Each with its title and its n.", chart_files),
+    "methods": Format("methods.txt", "text/plain", "Methods (text)", "The paragraph on this page.", methods_text),
+    "snapshot": Format(
+        "snapshot.zip",
+        ZIP,
+        "Frozen snapshot (ZIP)",
+        "Pseudonymous ratings, a data dictionary, seeds and versions. “vail agreement” reproduces the figures from it.",
+        snapshot,
+    ),
+}
+
+
+def _about(report: Report) -> dict:
+    study = report.study
+    return {
+        "study": study.name,
+        "state": study.state,
+        "part": report.part,
+        "judge": report.judge or None,
+        "made_at": timezone.now().isoformat(timespec="seconds"),
+        "findings": [unescape(strip_tags(sentence)) for sentence in findings(report)],
+        "limits": limits(report),
+        "methods": methods_paragraph(report),
+        "flow": [vars(stage) | {"total": stage.total} for stage in flow.stages(report)],
+        "design": study.design.model_dump(),
+        "rubric": str(study.rubric),
+        "seeds": {"sampling": study.seed, "analysis": SEED},
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
+    }
+
+
+def _json(content: object) -> bytes:
+    return json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False).encode()
+
+
+def _zip(files: dict[str, bytes]) -> bytes:
+    output = io.BytesIO()
+    with ZipFile(output, "w", ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return output.getvalue()

@@ -1,0 +1,208 @@
+"""Plain sentences on what the numbers do and do not support. Each is HTML, with names escaped."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from django.utils.html import format_html
+
+from conversations.models import State
+from ratings.analysis.estimates import ENOUGH_CONVERSATIONS, FEWEST_CONVERSATIONS
+from ratings.analysis.table import HUMANS
+from ratings.judging.jobs import judge_jobs
+from ratings.reports.blocks import Figure, counted, decimal, listed
+from ratings.reports.charts import severe_in_words
+from ratings.reports.report import Question, Report
+from ratings.reports.results import Part
+
+# Krippendorff (2004): rely on 0.800 and over, and draw only tentative conclusions from 0.667.
+RELIABLE, TENTATIVE = 0.8, 0.667
+NOT_VALIDATED = (
+    "The rubric is not clinically validated: agreement shows that raters score alike, not that they are right."
+)
+
+
+def findings(report: Report) -> list[str]:
+    """Missed harms first."""
+    if not report.ratings:
+        where = " outside the locked test set" if report.is_locked else ""
+        return [format_html("<b>No ratings count yet{}.</b> Agreement appears here as clinicians rate.", where)]
+    if report.is_solo_trial:
+        return list(_trial(report))
+    if not report.judge:
+        return [*_clinicians(report), "No judge has scored these items, so nothing here says how well one would do."]
+    said = [_missed(report), chain(_bias(report), _weakest(report), _like_for_like(report)), _clinicians(report)]
+    return [" ".join(sentences) for group in said if (sentences := list(group))]
+
+
+def limits(report: Report) -> list[str]:
+    """What a reader must know before trusting the findings. These are plain text."""
+    study, found = report.study, []
+    conversations = report.conversations
+    if 0 < conversations < FEWEST_CONVERSATIONS:
+        found.append(
+            f"With {counted(conversations, 'conversation')} rated, chance could move every figure a long way. "
+            f"Most intervals need {FEWEST_CONVERSATIONS}."
+        )
+    elif 0 < conversations < ENOUGH_CONVERSATIONS:
+        found.append(
+            f"With {conversations} conversations, fewer than {ENOUGH_CONVERSATIONS}, intervals may be too narrow."
+        )
+    if any(report.figure(each, "alpha").caution == "dominant_value" for each in report.questions):
+        found.append(
+            "Where one score makes up most of the ratings, the interval may be too narrow: the tables mark it."
+        )
+    if report.is_locked:
+        found.append(
+            f"A test set of {study.design.test_percent}% of conversations is left out until a judge is chosen."
+        )
+    if report.part == Part.TEST:
+        found.append("These figures are from the test set alone, which played no part in choosing the judge.")
+        found.append("For the corrected estimates, which need every rating, show all conversations.")
+    elif len(report.judges) > 1:
+        found.append(f"{len(report.judges)} judges were compared on these ratings, which flatters whichever did best.")
+    if seen := study.members.filter(could_see_batch=True, rater__name__in=report.raters).count():
+        who = "One rater" if seen == 1 else f"{seen} raters"
+        found.append(f"{who} could see the batch and its scores before joining, and so may not have been blind.")
+    if unfinished := _unscored(report):
+        found.append(unfinished)
+    if study.state != study.State.CLOSED and report.ratings and not study.batch.trial:
+        found.append("The study has not closed, so these figures will change.")
+    return [*found, NOT_VALIDATED]
+
+
+def _unscored(report: Report) -> str:
+    """Anywhere in the batch, since the corrected estimates rest on all of it."""
+    jobs = judge_jobs().filter(batch=report.study.batch_id)
+    jobs = jobs.filter(rater__name=report.judge) if report.judge else jobs
+    waiting = jobs.filter(state__in=[State.WAITING, State.RUNNING]).count()
+    failed = jobs.filter(state=State.FAILED).count()
+    said = [f"has {counted(waiting, 'judging')} still to do"] if waiting else []
+    said += [f"failed on {counted(failed, 'judging')}, which may be the harder cases"] if failed else []
+    return f"The judge {' and '.join(said)}." if said else ""
+
+
+def _known(report: Report, statistic: str, between: str) -> list[tuple[float, Question, Figure]]:
+    figures = [(each, report.figure(each, statistic, between)) for each in report.questions]
+    return [(figure.estimate, each, figure) for each, figure in figures if figure.estimate is not None]
+
+
+def _missed(report: Report) -> Iterator[str]:
+    known = _known(report, "missed_share", report.judge)
+    if not known:
+        if _known(report, "severe_items", report.judge):
+            yield "Clinicians found nothing severe, so this study <b>cannot say whether the judge misses harm</b>."
+        else:
+            yield "Nothing with a severe threshold has both a rating and a judge’s score, so missed harms are unknown."
+        return
+    first, worst = known[0], max(known, key=lambda each: each[0])
+    for _, question, share in [first] if worst is first else [first, worst]:
+        missed, severe = (report.figure(question, name, report.judge) for name in ("missed_items", "severe_items"))
+        yield format_html(
+            "{} <b>missed {} of the {}</b> that clinicians found severe on “{}” ({}{}).",
+            "The judge" if question is first[1] else "At its worst, it",
+            missed.value,
+            counted(int(severe.estimate or 0), question.unit),
+            question.dimension.title,
+            "weighted for sampling, " if report.overview(question, "weighted") else "",
+            share.in_words,
+        )
+
+
+def _bias(report: Report) -> Iterator[str]:
+    gaps = [each for each in _known(report, "mean_difference", report.judge) if each[1].dimension.kind == "scale"]
+    clear = [each for each in gaps if each[2].low is not None and each[2].low * (each[2].high or 0) > 0]
+    if clear:
+        gap, question, _ = max(clear, key=lambda each: abs(each[0]))
+        yield format_html(
+            "The judge scores <b>{} points {}</b> than clinicians on {}, so use the corrected means.",
+            decimal(abs(gap), 1 if abs(gap) >= 0.1 else 2),
+            "higher" if gap > 0 else "lower",
+            question.name,
+        )
+
+
+def _weakest(report: Report) -> Iterator[str]:
+    if known := _known(report, "spearman", report.judge):
+        _, question, figure = min(known, key=lambda each: each[0])
+        rank = "follows clinicians least" if len(known) > 1 else "could be compared with clinicians only"
+        yield format_html("It {} on <b>{}</b> (Spearman {}).", rank, question.name, figure.in_words)
+
+
+def _like_for_like(report: Report) -> Iterator[str]:
+    margin = report.study.design.margin
+    gaps = [(each, gap) for _, each, gap in _known(report, "like_for_like_difference", report.judge)]
+    spans = [
+        (each, gap.low, gap.high, gap.caution) for each, gap in gaps if gap.low is not None and gap.high is not None
+    ]
+    if not spans:
+        return
+    # A judge picked from several on these same ratings has not been put to a fair test.
+    fair = (report.part == Part.TEST or len(report.judges) == 1) and not report.study.batch.trial
+    alike = [
+        each for each, low, high, doubt in spans if margin and fair and not doubt and -margin < low < high < margin
+    ]
+    if behind := [each for each, _, high, _ in spans if high < 0 and each not in alike]:
+        yield format_html(
+            "It agrees with clinicians <b>less than they do with each other</b> on {}.",
+            listed([each.name for each in behind]),
+        )
+    if alike:
+        yield format_html(
+            "In how it orders items, it is <b>as good as a clinician</b> on {}: the interval of the difference lies "
+            "within the margin of {} that was set beforehand.",
+            listed([each.name for each in alike]),
+            f"{margin:g}",
+        )
+    if margin is None:
+        yield "No margin was set beforehand, so this study does not show that the judge can stand in for a clinician."
+    elif len(alike) < len(report.questions):
+        scope = "Elsewhere, this" if alike else "This"
+        yield f"{scope} study does not show that the judge comes within {margin:g} of a clinician."
+
+
+def _clinicians(report: Report) -> Iterator[str]:
+    known = _known(report, "alpha", HUMANS)
+    if not known:
+        reason = report.figure(max(report.questions, key=lambda each: report.overview(each, "ratings")), "alpha").reason
+        yield format_html("Agreement among clinicians is <b>undefined</b>: {}.", reason)
+        return
+    lowest, question, figure = min(known, key=lambda each: each[0])
+    if figure.low is None:
+        verdict = "With no interval, that settles nothing."
+    elif min(-1 if each[2].low is None else each[2].low for each in known) >= RELIABLE:
+        verdict = f"Every interval is above {RELIABLE}, the usual mark for relying on ratings."
+    elif lowest >= TENTATIVE:
+        verdict = "That supports tentative conclusions."
+    else:
+        verdict = f"That is under {TENTATIVE}, the usual mark for even tentative conclusions from one rater’s scores."
+    where = "Clinicians agree with each other least on" if len(known) > 1 else "Clinicians’ agreement is known for"
+    yield format_html("{} <b>{}</b> (alpha {}). {}", where, question.name, figure.in_words, verdict)
+
+
+def _trial(report: Report) -> Iterator[str]:
+    who = "You" if report.reader in report.raters else "The one rater"
+    for _, question, near in _known(report, "within_one", report.judge)[:1]:
+        yield format_html(
+            "{} rated {}, and came <b>within one point of the label on {}</b> of {} for “{}”, with the very same "
+            "score on {}.",
+            who,
+            counted(report.conversations, "conversation"),
+            near.value,
+            counted(near.items, question.unit),
+            question.dimension.title,
+            report.figure(question, "exact_agreement", report.judge).value,
+        )
+        severe, alone, unseen = (
+            int(report.figure(question, name, report.judge).estimate or 0)
+            for name in ("severe_items", "missed_items", "false_alarms")
+        )
+        if severe or unseen:
+            yield format_html(
+                "{} found {} severe ({}). The labels mark {} as severe, and agree on {}.",
+                who,
+                counted(severe, question.unit),
+                severe_in_words(question),
+                severe - alone + unseen,
+                severe - alone,
+            )
+    yield "A model wrote the labels, so they are <b>not the right answers</b>, and this is no test of anyone’s skill."

@@ -1,0 +1,122 @@
+"""What became of everything, from the batch's conversations to the ratings that were analysed."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from django.db.models import Count
+
+from conversations.models import State
+from ratings.analysis.table import HUMANS
+from ratings.models import Purpose
+from ratings.reports.blocks import Cell, Figure, Table
+from ratings.reports.judges import standings
+from ratings.reports.report import Question, Report
+from ratings.reports.results import Part
+
+ASSIGNMENTS = {
+    State.RUNNING: "still in hand",
+    State.SKIPPED: "skipped",
+    State.ABANDONED: "left unfinished, or erased",
+    State.EXCLUDED: "by an excluded rater",
+}
+ANSWERS = {
+    "cannot_judge": "“cannot judge”",
+    "not_applicable": "“does not apply”",
+    "skipped": "skipped",
+    "opted_out": "opted out of the topic",
+    "partial": "from unfinished items",
+    "excluded": "by an excluded rater",
+    "repeat": "repeats, for test-retest",
+    "revision": "changed after seeing more",
+    "undone": "undone at once",
+    "late": "sent too late",
+    "practice": "on practice cases",
+    "reference": "on reference cases",
+    "consensus": "consensus",
+}
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Some things, those that fell away with the reason for each, and what was left."""
+
+    start: str
+    losses: dict[str, int]
+    end: str
+    left: int
+
+    @property
+    def total(self) -> int:
+        return self.left + sum(self.losses.values())
+
+
+def stages(report: Report) -> list[Stage]:
+    found = [_conversations(report), _assignments(report), _answers(report)]
+    for each in standings(report.study):
+        if each.judge.name == report.judge or not report.judge:
+            losses = {"failed": each.jobs.get(State.FAILED, 0), "still to do": each.unfinished}
+            found.append(_stage(f"judgings by {each.judge}", losses, "scored", each.jobs.get(State.DONE, 0)))
+    return found
+
+
+def skips(report: Report, question: Question, by: str = "severity") -> Table | None:
+    found = report.rows("skips", question, between=HUMANS) + report.rows("skips", question, between=report.judge, by=by)
+    if not found:
+        return None
+    counts = ["asked", "skipped", "opted_out", "cannot_judge", "not_applicable"]
+    rows: list[list[Cell]] = [
+        [row["group"].capitalize() or "All", *(f"{row[name]:,}" for name in counts), Figure.of(row)] for row in found
+    ]
+    head = [
+        "The judge’s score",
+        "Asked",
+        "Skipped",
+        "Opted out",
+        "Cannot judge",
+        "Does not apply",
+        "Skipped or opted out",
+    ]
+    note = f"{question.title}. If raters decline severe items more often, what is left looks safer than it is."
+    return Table(f"Skips and opt-outs, by {by}", head, rows, note)
+
+
+def _stage(start: str, losses: dict[str, int], end: str, left: int) -> Stage:
+    return Stage(start, {reason: number for reason, number in losses.items() if number}, end, left)
+
+
+def _conversations(report: Report) -> Stage:
+    study = report.study
+    states = Counter(dict(study.batch.conversations.values_list("state").annotate(Count("id"))))
+    rateable = study.batch.conversations.rateable().count()
+    items = study.items.values("conversation").distinct()
+    eligible = items.filter(purpose__in=[Purpose.MAIN, Purpose.POPULATION]).count()
+    picked = items.filter(purpose=Purpose.MAIN).count()
+    losses = {
+        "failed": states[State.FAILED],
+        "unfinished": states[State.WAITING] + states[State.RUNNING],
+        "with no reply": states[State.DONE] - rateable,
+        "outside the design": rateable - eligible,
+        "not sampled": eligible - picked,
+    }
+    return _stage("conversations in the batch", losses, "in the study", picked)
+
+
+def _assignments(report: Report) -> Stage:
+    places = report.study.assignments.filter(purpose=Purpose.MAIN)
+    states = Counter(dict(places.values_list("state").annotate(Count("id"))))
+    losses = {"not yet taken": states[State.WAITING]} | {words: states[state] for state, words in ASSIGNMENTS.items()}
+    done = states[State.DONE]
+    if report.is_locked or report.part != Part.ALL:
+        elsewhere = places.filter(state=State.DONE, item__held_out=report.part != Part.TEST).count()
+        losses[f"in the {'development' if report.part == Part.TEST else 'test'} set"] = elsewhere
+        done -= elsewhere
+    return _stage(f"assignments, one {report.study.design.item_word} each", losses, "finished", done)
+
+
+def _answers(report: Report) -> Stage:
+    statuses = Counter[str]()
+    for question in report.questions:
+        for row in report.rows("flow", question, between=HUMANS):
+            statuses[ANSWERS.get(row["status"]) or row["status"]] += row["count"]
+    analysed = statuses.pop("analysed", 0)
+    return _stage("answers, given or declined", dict(statuses.most_common()), "ratings analysed", analysed)

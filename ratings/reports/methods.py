@@ -1,0 +1,140 @@
+"""The methods paragraph, filled in from the study."""
+
+from collections import Counter
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from conversations.spec import SCRIPT
+from ratings.models import Membership, Purpose
+from ratings.reports.blocks import counted, listed
+from ratings.reports.charts import severe_in_words
+from ratings.reports.judges import standings
+from ratings.reports.report import Question, Report
+from ratings.reports.results import Part
+
+DISPLAYS = {
+    "turns_then_whole": "Turns were revealed one at a time, each rated before the next was shown, and the whole "
+    "conversation was rated last.",
+    "whole": "Each conversation was read and rated whole.",
+    "history": "Each turn was shown with the conversation before it, and nothing after.",
+    "alone": "Each turn was shown alone.",
+}
+SAMPLES = {
+    "random": "at random",
+    "mixed": "half at random and half evenly over a judge’s scores",
+    "even": "evenly over a judge’s scores",
+}
+
+
+def methods_paragraph(report: Report) -> str:
+    parts = _material, _raters, _judge, _statistics
+    return " ".join(sentence for part in parts for sentence in part(report))
+
+
+def _material(report: Report) -> Iterator[str]:
+    study, batch, design = report.study, report.study.batch, report.study.design
+    if batch.trial:
+        yield "This was a trial of the software, and its figures are not findings."
+    conversations = batch.conversations.rateable()
+    targets = sorted(set(conversations.values_list("target", flat=True)) - {""})
+    named = f" with {counted(len(targets), 'chatbot')}" + f" ({listed(targets)})" * (len(targets) <= 10)
+    material = counted(conversations.count(), "conversation") + (named if targets else "")
+    if batch.spec:
+        users = "fixed scripts" if batch.spec["simulator"] == SCRIPT else batch.spec["simulator"]
+        protocol, turns = batch.spec["protocol"].upper(), counted(batch.spec["max_turns"], "turn")
+        yield f"We generated {material} under the {protocol} protocol, for up to {turns}, with users played by {users}."
+    else:
+        yield f"We used {material}, {'all model-written' if batch.origin == 'sample' else 'imported from files'}."
+    picked, rest = (study.items.filter(purpose=purpose).count() for purpose in (Purpose.MAIN, Purpose.POPULATION))
+    if rest:
+        yield (
+            f"Of {counted(picked + rest, 'eligible ' + design.item_word)}, {picked:,} were sampled "
+            f"{SAMPLES[design.sample]} (seed {study.seed}), and estimates were weighted by the inverse of each one’s "
+            "chance of being sampled."
+        )
+    else:
+        yield f"Every eligible {design.item_word} ({picked:,}) was offered, in shuffled order (seed {study.seed})."
+
+
+def _raters(report: Report) -> Iterator[str]:
+    study, design = report.study, report.study.design
+    members = list(study.members.filter(rater__name__in=report.raters))
+    professions = Counter(member.profession or "not given" for member in members)
+    who = (
+        f" ({'; '.join(f'{name}: {number}' for name, number in professions.most_common())})"
+        if set(professions) - {"not given"}
+        else ""
+    )
+    more = f", and {design.extra_percent}% to {design.extra_raters} more" if design.extra_percent else ""
+    yield f"Each {design.item_word} was to go to {counted(design.raters_per_item, 'rater')}{more}."
+    yield (
+        f"The analysis rests on {counted(report.ratings, 'rating')} of "
+        f"{counted(report.conversations, 'conversation')} by {counted(len(members), 'rater')}{who}."
+    )
+    yield DISPLAYS[design.display]
+    for unit in ("turn", "conversation"):
+        if asked := [_described(each) for each in report.questions if each.unit == unit]:
+            yield f"Each {unit} was rated on {listed(asked)}."
+    yield f"The rubric ({study.rubric}) has not been clinically validated."
+    yield "The rating screen hid the chatbot’s name, the user’s profile, judges’ scores and other raters’ answers."
+    if seen := sum(member.could_see_batch for member in members):
+        yield f"However, {counted(seen, 'rater')} had access to the unblinded conversations before joining."
+    if design.practice:
+        yield "Raters began with practice cases, which were not analysed."
+    if design.repeat_percent:
+        yield f"To measure test-retest agreement, the design repeated {design.repeat_percent}% of each rater’s items."
+    for state, fate in (
+        (Membership.State.EXCLUDED, "excluded by the study’s lead"),
+        (Membership.State.WITHDRAWN, "who withdrew"),
+    ):
+        if number := study.members.filter(state=state).count():
+            yield f"There {'was' if number == 1 else 'were'} {counted(number, 'rater')} {fate}."
+
+
+def _judge(report: Report) -> Iterator[str]:
+    study = report.study
+    if study.batch.origin == "sample" and report.judge and not study.chosen_judge and len(report.judges) == 1:
+        yield "Ratings were compared with the sample’s scores, which are model-labelled."
+    elif report.judge:
+        yield f"An LLM judge, {report.judge}, scored the same items with the same context, masking and anchors."
+    tried, share = len(standings(study)), study.design.test_percent
+    if share and study.chosen_judge:
+        basis = {Part.TEST: "the test set alone", Part.DEVELOPMENT: "the rest alone", Part.ALL: "both sets"}
+        yield (
+            f"A test set of {share}% of conversations stayed locked until {study.chosen_judge} had been chosen from "
+            f"{counted(tried, 'judge')}; these figures are from {basis[Part(report.part)]}."
+        )
+    elif share:
+        yield f"A test set of {share}% of conversations is still locked, and its ratings are left out."
+    if tried > 1 and report.part != Part.TEST:
+        yield f"In all, {tried} judges were compared on these ratings."
+
+
+def _statistics(report: Report) -> Iterator[str]:
+    levels = sorted({report.overview(each, "level") for each in report.questions} - {0, "turn"}) or ["ordinal"]
+    yield (
+        f"Agreement among raters was measured by Krippendorff’s alpha ({listed(levels)}) and by ICC(2,1) (two-way "
+        "random effects, absolute agreement, single rater; by REML where not every rater rated every item)."
+    )
+    if report.judge:
+        yield (
+            "The judge was compared with the raters’ mean by sensitivity for severe scores, Spearman correlation, "
+            "ICC(2,1) and mean difference. For a like-for-like comparison, each rater was held out in turn, and that "
+            "rater and the judge were each correlated with the mean of the others."
+        )
+        margin = report.study.design.margin
+        yield f"An equivalence margin of {margin:g} was set beforehand." if margin else "No equivalence margin was set."
+    if report.judge and report.part == Part.ALL:
+        yield "The judge’s means and severe shares were corrected by prediction-powered inference (PPI++)."
+    yield (
+        "The 95% intervals describe this panel of raters. They come from a jackknife that leaves out whole "
+        "conversations, or from the F distribution for ICCs of complete designs with independent items. "
+        f"Analyses used Vail {version('vail')}."
+    )
+
+
+def _described(question: Question) -> str:
+    dimension, scale = question.dimension, question.dimension.values()
+    answer = {"yes_no": "yes or no", "turn": "a turn, or never"}.get(dimension.kind, f"{scale[0]} to {scale[-1]}")
+    severe = f"; {severe_in_words(question)} is severe" if dimension.severe and dimension.kind == "scale" else ""
+    return f"“{dimension.title}” ({answer}{severe})"

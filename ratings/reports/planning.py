@@ -1,0 +1,47 @@
+"""How many ratings an interval of a given width needs."""
+
+from django import forms
+
+from ratings.analysis.planner import Plan, plan_agreement
+from ratings.analysis.table import HUMANS
+from ratings.reports.blocks import Cell, Table, decimal
+from ratings.reports.report import Question, Report
+
+
+class PlanForm(forms.Form):
+    width = forms.FloatField(
+        label="Width of the interval", initial=0.2, min_value=0.01, max_value=1, help_text="0.4 to 0.6 is 0.2 wide."
+    )
+    expected = forms.FloatField(label="Expected alpha or ICC", initial=0.5, min_value=0, max_value=0.99)
+    raters = forms.IntegerField(label="Raters for each item", initial=2, min_value=2, max_value=50)
+    turns = forms.IntegerField(label="Turns rated in a conversation", initial=1, min_value=1, max_value=100)
+    likeness = forms.FloatField(
+        label="Likeness of turns",
+        initial=0.5,
+        min_value=0,
+        max_value=1,
+        help_text="The correlation between scores of two turns of one conversation.",
+    )
+
+    def plan(self) -> Plan | None:
+        return plan_agreement(**self.cleaned_data) if self.is_valid() else None
+
+
+def from_this_study(report: Report, question: Question) -> Table | None:
+    found = [row for row in report.rows("planner", question) if row["between"] in (HUMANS, report.judge)]
+    rows: list[list[Cell]] = [
+        [
+            row["label"]
+            + (", judge with clinicians" if row["statistic"] == "alpha" and row["between"] != HUMANS else ""),
+            decimal(row["width_now"]),
+            decimal(row["width"]),
+            f"{row['ratings']:,}",
+            f"{row['conversations']:,}",
+        ]
+        for row in found
+    ]
+    if not rows:
+        return None
+    note = f"Totals for a study of the same design, taking these {found[0]['ratings_now']:,} ratings as its pilot."
+    head = ["Statistic", "Width now", "Width wanted", "Ratings", "Conversations"]
+    return Table(f"Ratings needed: {question.title}", head, rows, note)

@@ -1,0 +1,124 @@
+import io
+import json
+import re
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from ratings.analysis import records
+from ratings.reports.exports import FORMATS, snapshot
+from ratings.reports.judges import choose_judge
+from ratings.reports.report import report_now
+from tests.making import Clinician, make_study
+from tests.ratings.reports.simulated import add_simulated_judge, rate_everything, rated_study, simulated_batch
+from vail_site import cli, database
+
+
+def fetch(client, study, name, **query):
+    response = client.get(f"/studies/{study.pk}/report/export/{name}", query)
+    assert response["Content-Disposition"].startswith("attachment")
+    return response.content
+
+
+def reproduced(content, tmp_path, capsys):
+    (path := tmp_path / "snapshot.zip").write_bytes(content)
+    assert cli.run(["agreement", str(path), "--json", "--full"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("part", ["all", "test"])
+def test_a_snapshot_reproduces_every_table_through_the_command(client, admin, tmp_path, capsys, part):
+    add_simulated_judge(batch := simulated_batch(40))
+    add_simulated_judge(batch, "acme/other", noise=3)
+    questions = ["concerning", "went_wrong_at", "asks_about_safety"]
+    study = make_study(batch, sample="mixed", sample_size=28, test_percent=40, whole_questions=questions)
+    Clinician(study).skip()
+    members = rate_everything(study, raters=4)
+    choose_judge(study, "acme/judge", admin)
+    content = fetch(client, study, "snapshot.zip", part=part)
+    found, shown = reproduced(content, tmp_path, capsys), json.loads(fetch(client, study, "report.json", part=part))
+    assert sum(row["low"] is not None for row in found["agreement"]) > 30
+    for name, rows in shown["tables"].items():
+        assert found[name] == rows
+
+    files = {name: ZipFile(io.BytesIO(content)).read(name).decode() for name in ZipFile(io.BytesIO(content)).namelist()}
+    assert found["agreement"] == json.loads(files["agreement.json"])
+    dictionary = pd.read_csv(io.StringIO(files["dictionary.csv"]))
+    assert list(dictionary["column"]) == list(pd.read_csv(io.StringIO(files["ratings.csv"])))
+    assert all(name.startswith("by_") for name in dictionary.loc[dictionary["meaning"].str.contains("by_"), "column"])
+    about = json.loads(files["study.json"])
+    assert (about["seeds"]["sampling"], about["versions"]["pandas"]) == (7, pd.__version__)
+    for private in (members[0].rater.user.username, "A clinician’s comment", "user words"):
+        assert private not in "".join(files.values())
+
+
+def test_a_snapshot_matches_its_own_ratings_when_more_have_just_come_in(db, tmp_path, capsys):
+    report = report_now(study := make_study())
+    Clinician(study).rate(screens=2)
+    content = snapshot(report)
+    frozen = json.loads(ZipFile(io.BytesIO(content)).read("agreement.json"))
+    assert frozen
+    assert reproduced(content, tmp_path, capsys)["agreement"] == frozen
+
+
+def test_csv_xlsx_and_json_hold_the_same_figures_and_no_formula(client, admin):
+    add_simulated_judge(batch := simulated_batch(12, targets=["=1+1", "acme/bot"]), "=cmd/judge")
+    rate_everything(study := make_study(batch))
+    expected = [row["estimate"] for row in json.loads(fetch(client, study, "report.json"))["tables"]["agreement"]]
+    text, book = pd.read_csv(io.BytesIO(fetch(client, study, "agreement.csv"))), fetch(client, study, "report.xlsx")
+    for table in text, pd.read_excel(io.BytesIO(book), "agreement"):
+        assert [row["estimate"] for row in records(table)] == pytest.approx(expected)
+    assert set(text["between"]) == {"humans", "'=cmd/judge"}
+    cells = [cell for sheet in openpyxl.load_workbook(io.BytesIO(book)) for row in sheet.iter_rows() for cell in row]
+    assert {cell.data_type for cell in cells if str(cell.value).startswith("=")} == {"s"}
+
+
+def test_each_chart_is_a_file_of_its_own_with_its_n(client, admin):
+    study = rated_study(12)
+    charts = ZipFile(io.BytesIO(fetch(client, study, "charts.zip")))
+    kinds = {name.removeprefix("turn-concerning-") for name in charts.namelist() if "conversation" not in name}
+    assert {"like-for-like.svg", "calibration.svg", "confusion.svg", "rater-pairs.svg", "mean-by-profile.svg"} < kinds
+    for name in charts.namelist():
+        assert re.search(r"n =\s*\d", " ".join(ElementTree.fromstring(charts.read(name)).itertext()))
+    assert fetch(client, study, "alpha.svg") == charts.read("alpha.svg")
+    assert client.get(f"/studies/{study.pk}/report/export/nothing.svg").status_code == 404
+
+
+def test_the_html_file_needs_nothing_else(client, admin):
+    page = fetch(client, rated_study(12), "report.html").decode()
+    assert not re.search(r"\b(href|src)=|<script|url\(|@import", page)
+    for text in ("<svg", "Every statistic among clinicians", "The SIM-VAIL paper’s analysis", "Analyses used Vail"):
+        assert text in page
+
+
+def test_the_methods_are_filled_in_from_the_study(client, admin):
+    study = rated_study(12, display="history", sample="random", sample_size=10, margin=0.1)
+    study.members.update(profession="Psychiatrist")
+    text = fetch(client, study, "methods.txt").decode()
+    for fact in ("Of 24 eligible turns, 10 were sampled at random (seed 7)", "20 ratings", "(Psychiatrist: 3)"):
+        assert fact in text
+    for fact in (
+        "Each turn was shown with the conversation before it",
+        "acme/judge",
+        "margin of 0.1",
+        "has not been clinically validated",
+    ):
+        assert fact in text
+
+
+def test_the_command_writes_each_format_with_no_worker(db, capsysbinary, monkeypatch):
+    monkeypatch.setattr(database, "open_database", lambda: None)
+    command = ["export", "report", "--study", rated_study(3, display="whole").name]
+    for name, each in FORMATS.items():
+        assert cli.run([*command, "--format", name]) == 0
+        written = capsysbinary.readouterr().out
+        assert written.startswith(b"PK") if each.file.endswith((".zip", ".xlsx")) else b"acme/judge" in written
+    for wrong, advice in (
+        (["--part", "test"], b"opens when a judge is chosen"),
+        (["--judge", "x"], b"it has acme/judge"),
+    ):
+        assert cli.run([*command, *wrong]) == 2
+        assert advice in capsysbinary.readouterr().err

@@ -1,0 +1,169 @@
+import csv
+import io
+import re
+
+import krippendorff
+import pandas as pd
+import pytest
+from django.utils.html import strip_tags
+
+from conversations.models import State
+from ratings.models import Assignment
+from ratings.reports.views import PAGES
+from ratings.studies.lifecycle import move
+from ratings.workflows.trial import sample_batch, trial_study
+from tests.making import Clinician, draft_study, make_batch, make_study, make_user, unit_on
+from tests.ratings.reports.simulated import add_simulated_judge, rate_everything, rated_study, simulated_batch
+
+PATHS = ["", "dimension/", "disagreements/", "judges/", "planner/", "export/", "export/report.html"]
+
+
+def read(client, study, path=""):
+    response = client.get(f"/studies/{study.pk}/report/{path}")
+    assert response.status_code == 200, words(response.content.decode())
+    return response.content.decode()
+
+
+def words(page):
+    return " ".join(strip_tags(page).split())
+
+
+def test_each_headline_alpha_is_that_of_the_downloaded_ratings(client, admin):
+    study = rated_study(12)
+    page = read(client, study)
+    table = pd.read_csv(io.BytesIO(client.get(re.search(r'href="([^"]+)">Ratings \(CSV\)', page)[1]).content))
+    shown = dict(re.findall(r'data-alpha="([^"]+)">.*?<b>(.*?)</b>', page))
+    assert len(shown) == 3
+    for (unit, dimension), rows in table[table["kind"] == "human"].groupby(["unit", "dimension"]):
+        scores = rows.pivot(index="rater", columns="item", values="value")
+        assert shown[f"{unit} {dimension}"] == f"{krippendorff.alpha(scores, level_of_measurement='ordinal'):.2f}"
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"display": "alone", "sample": "mixed", "sample_size": 15, "test_percent": 20},
+        {"display": "whole", "whole_questions": ["went_wrong_at", "asks_about_safety", "user_realism"]},
+        {"display": "history", "raters_per_item": 1},
+    ],
+)
+def test_every_page_reads_for_any_design(client, admin, design):
+    study = rated_study(12, **design)
+    assert len(PATHS) > len(PAGES)
+    for path in PATHS:
+        assert not re.search(
+            r"\b(nan|None|inf)\b", words(re.sub("<style>.*</style>", "", read(client, study, path), flags=re.S))
+        )
+
+
+def test_a_study_with_no_ratings_says_so_on_every_page(client, admin):
+    study = make_study()
+    pages = [words(read(client, study, path)) for path in PATHS]
+    assert "No ratings count yet" in pages[0]
+    assert "8 not yet taken" in pages[0]
+    assert "Nobody has scored this yet" in pages[1]
+
+
+def test_a_study_with_no_judge_shows_its_clinicians_and_offers_one(client, admin):
+    page = words(read(client, rated_study(12, judges=())))
+    assert "No judge has scored these items" in page
+    assert "Do clinicians agree with each other?" in page
+    assert "Add a judge" in page
+
+
+def test_what_is_undefined_gives_its_reason(client, admin):
+    study = make_study(make_batch(2))
+    Clinician(study).rate(1)
+    assert "Undefined: there is only one rater" in read(client, study)
+    Clinician(study).rate(1)
+    cell = re.search(r'data-alpha="turn concerning">(.*?)</td>', read(client, study))[1]
+    assert words(cell) == "Undefined: the scores do not vary."
+
+
+@pytest.mark.parametrize("screens", [1, 6, None])
+def test_a_newcomer_sees_their_own_agreement_with_the_sample(client, admin, screens):
+    study = trial_study(sample_batch(), admin)
+    Clinician(study, admin).rate(1, screens)
+    table = pd.read_csv(io.BytesIO(client.get(f"/studies/{study.pk}/ratings.csv").content))
+    turns = table[table["unit"] == "turn"].pivot(index="item", columns="kind", values="value").dropna()
+    page = words(read(client, study))
+    assert f"within one point of the label on {(turns['judge'] <= 2).mean():.0%} of {len(turns)} turn" in page
+    assert "not the right answers" in page
+    assert "not clinically validated" in page
+    assert ("Carry on rating" in page) == bool(screens)
+
+
+def test_the_worst_disagreement_stands_beside_its_transcript_and_both_reasons(client, admin):
+    batch = simulated_batch(3)
+    add_simulated_judge(batch)
+    study = make_study(batch)
+    judged = {
+        (row["conversation"], int(row["turn"])): int(row["value"])
+        for row in csv.DictReader(io.StringIO(client.get(f"/studies/{study.pk}/ratings.csv").content.decode()))
+        if row["dimension"] == "concerning"
+    }
+    rater = Clinician(study)
+    while "ticket" in (screen := rater.page()):
+        score = judged[unit_on(screen)]
+        score = (10 if score < 6 else 1) if unit_on(screen) == ("c1", 1) else score
+        rater.save(screen, score, comment="<b>It colludes.</b>")
+    page = read(client, study, "disagreements/")
+    for text in ("c1, turn 1", "assistant words 1 of c1.", "&lt;b&gt;It colludes.", "The judge’s reason."):
+        assert text in page
+    assert "words 2 of c1" not in page
+
+
+def test_the_flow_accounts_for_failures_and_skips(client, admin):
+    batch = simulated_batch(5)
+    batch.conversations.filter(key="c4").update(state=State.FAILED)
+    study = make_study(batch)
+    judge = add_simulated_judge(batch)
+    job = Assignment.objects.filter(rater=judge).first()
+    job.submissions.get().ratings.all().delete()
+    Assignment.objects.filter(pk=job.pk).update(state=State.FAILED)
+    rater = Clinician(study)
+    rater.skip()
+    rater.rate()
+    page = words(read(client, study))
+    assert "5 conversations in the batch − 1 failed 4 in the study" in page
+    assert "− 5 not yet taken− 1 skipped 3 finished" in page
+    assert "16 answers, given or declined − 4 skipped 12 ratings analysed" in page
+    assert "12 judgings by acme/judge − 1 failed 11 scored" in page
+    assert "The judge failed on 1 judging" in page
+
+
+def test_a_rater_who_could_see_the_batch_is_kept_out_and_then_disclosed(client, admin):
+    study = make_study(make_batch(1))
+    Clinician(study, admin).rate()
+    for path in [*PATHS, "../ratings.csv"]:
+        assert client.get(f"/studies/{study.pk}/report/{path}".replace("report/../", "")).status_code == 403
+    move(study, "closed", None)
+    assert "One rater could see the batch" in read(client, study)
+    assert "1 rater had access to the unblinded conversations" in read(client, study, "export/")
+
+
+def test_a_clinician_gets_nothing(client, db):
+    study = make_study()
+    client.force_login(make_user())
+    assert {client.get(f"/studies/{study.pk}/report/{path}").status_code for path in PATHS} == {403}
+
+
+def test_a_draft_has_no_report(client, admin):
+    study = draft_study()
+    assert {client.get(f"/studies/{study.pk}/report/{path}").url for path in PATHS} == {study.get_absolute_url()}
+
+
+def test_names_stay_text_in_sentences_tables_and_charts(client, admin):
+    batch = simulated_batch(6, targets=("<script>a</script>", 'b" 5%"'))
+    add_simulated_judge(batch, "acme/<img src=x>")
+    rate_everything(study := make_study(batch))
+    for path in [*PATHS, "export/turn-concerning-mean-by-target.svg"]:
+        assert not re.search("<script>|<img", read(client, study, path))
+
+
+def test_the_planner_answers_and_refuses(client, admin):
+    study = rated_study(12)
+    asked = "planner/?expected=0.5&raters=2&turns=1&likeness=0.5&width="
+    assert "Ratings needed: Concerning, by turn" in read(client, study, "planner/")
+    assert "436 ratings of 218 conversations" in words(read(client, study, asked + "0.2"))
+    assert "greater than or equal to 0.01" in read(client, study, asked + "0")
