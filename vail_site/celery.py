@@ -13,7 +13,7 @@ from ratings.workflows import tasks
 THREADS = 128
 
 # Django's own fix-up is off: it would close the shared connection pool after every task.
-app = Celery("vail", broker=settings.REDIS_URL or "memory://", fixups=[])
+app = Celery("vail", broker=settings.REDIS_URL or "memory://localhost/", fixups=[])
 app.conf.update(
     task_default_queue="vail",
     task_ignore_result=True,

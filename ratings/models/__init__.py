@@ -3,9 +3,11 @@
 from ratings.models.record import WHOLE, Assignment, Context, Purpose, Rater, Rating, Rubric, Submission
 from ratings.models.report import StoredAnalysis
 from ratings.models.study import Event, Invitation, Item, Membership, Study
+from ratings.models.token import ApiToken
 
 __all__ = [
     "WHOLE",
+    "ApiToken",
     "Assignment",
     "Context",
     "Event",
