@@ -4,7 +4,11 @@ import { markCurrentQuestion } from "./keys.js";
 import { showAnchor } from "./page.js";
 import { restoreDraft, sendLeftovers } from "./saving.js";
 
+const UNDO_WITHIN_MS = 10000;
+
 function ready() {
+  const undo = document.querySelector("[data-key=u]");
+  setTimeout(() => undo?.remove(), UNDO_WITHIN_MS);
   restoreDraft();
   document.querySelectorAll(".question").forEach(showAnchor);
   markCurrentQuestion();

@@ -9,13 +9,18 @@ from django.db import transaction
 from conversations.errors import InputError
 from conversations.toml_files import checked
 from ratings.design import DISPLAYS, EXTRAS, SAMPLES, Design
-from ratings.models import Event, Purpose, Rubric, Study
+from ratings.models import WHOLE, Event, Purpose, Rubric, Study
 from ratings.studies.clear_cases import Expected, add_case
 from ratings.studies.planning import groupings
 
 
-def _boxes(label: str, choices: Any = ()) -> forms.MultipleChoiceField:
+def _boxes(label: str, choices: list[tuple[str, str]]) -> forms.MultipleChoiceField:
     return forms.MultipleChoiceField(label=label, choices=choices, widget=forms.CheckboxSelectMultiple, required=False)
+
+
+def _questions(rubric: Rubric, turn: int) -> list[tuple[str, str]]:
+    asked = [each for each in rubric.content.dimensions if each.wording(turn)]
+    return [(each.key, each.title + (" (checklist)" if each.checklist else "")) for each in asked]
 
 
 def _number(label: str, low: int, high: int, help_text: str = "") -> forms.IntegerField:
@@ -46,7 +51,7 @@ class TermsForm(forms.ModelForm):
             "instructions": "The judge does not see these, so rules for scoring belong in the rubric.",
             "completion_code": "Setting it turns on the panel link. Raters see it when they finish.",
         }
-        widgets = {name: forms.Textarea({"rows": 4}) for name in ("content_warning", "consent", "instructions")}
+        widgets = {name: forms.Textarea({"rows": 5}) for name in ("content_warning", "consent", "instructions")}
 
     @transaction.atomic
     def store(self, actor: User) -> Study:
@@ -72,10 +77,8 @@ class DesignForm(TermsForm):
         max_length=500,
         help_text="Separated by commas. The names of well-known models and vendors, and of the targets, always are.",
     )
-    turn_questions = _boxes("About each turn")
-    whole_questions = _boxes("About the whole conversation")
     extras = _boxes("Also offer", list(EXTRAS.items()))
-    sample = forms.ChoiceField(label="Which items", choices=list(SAMPLES.items()), widget=forms.RadioSelect)
+    sample = forms.ChoiceField(label="From the batch, take", choices=list(SAMPLES.items()), widget=forms.RadioSelect)
     sample_size = _number("Items in the sample", 1, 1_000_000)
     fresh_only = forms.BooleanField(label="Only conversations that no other study has used", required=False)
     panel_size = _number("Clinicians you plan to have", 1, 1000)
@@ -106,10 +109,8 @@ class DesignForm(TermsForm):
         super().__init__(data, instance=instance, initial=design | only)
         chosen = str(data.get("rubric", "")) if data else ""
         rubric = (Rubric.objects.filter(pk=chosen[:9]).first() if chosen.isdecimal() else None) or instance.rubric
-        dimensions = rubric.content.dimensions
-        self.fields["turn_questions"] = _boxes("About each turn", [(d.key, d.title) for d in dimensions if d.question])
-        whole = [(each.key, each.title) for each in dimensions if each.question_whole]
-        self.fields["whole_questions"] = _boxes("About the whole conversation", whole)
+        self.fields["turn_questions"] = _boxes("About each turn", _questions(rubric, turn=1))
+        self.fields["whole_questions"] = _boxes("About the whole conversation", _questions(rubric, WHOLE))
         self.fields["rubric"] = forms.ModelChoiceField(Rubric.objects.order_by("name", "-version"), empty_label=None)
         self.fields["seed"].show_hidden_initial = False
         for name, levels in groupings(instance.batch).items():
