@@ -27,8 +27,7 @@ def batch_named(name: str) -> Batch:
 @transaction.atomic
 def batch_for(spec: Spec) -> Batch:
     """The batch that this spec describes, with a waiting conversation for each cell if it is new."""
-    trial = spec.simulator == SCRIPT and all(target.startswith("local/") for target in spec.targets)
-    new = {"origin": Batch.Origin.GENERATED, "spec": spec.frozen(), "trial": trial}
+    new = {"origin": Batch.Origin.GENERATED, "spec": spec.frozen()}
     batch, created = Batch.objects.get_or_create(name=check_name(spec.name), defaults=new)
     if created:
         Conversation.objects.bulk_create(_planned(batch, spec), batch_size=500)

@@ -7,10 +7,16 @@ from conversations.leases import release_connection
 from conversations.models import Batch, Call, Conversation
 
 
+class BatchPaused(Exception):
+    """The job must be put back as it is."""
+
+
 def call_model(
     conversation: Conversation, role: str, model: str, messages: list[dict[str, str]], **options: Any
 ) -> tuple[llm.Reply, Call]:
     """The caller saves the returned Call, in the same transaction as whatever it makes of the reply."""
+    if Batch.objects.filter(pk=conversation.batch_id).exclude(paused="").exists():
+        raise BatchPaused
     call = Call(conversation=conversation, role=role, model=model)
     try:
         _prepare(model, conversation.batch_id)

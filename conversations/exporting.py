@@ -2,25 +2,35 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 
-from conversations.models import Conversation
+from conversations.models import Conversation, ConversationQuerySet
 
-
-def as_record(conversation: Conversation) -> dict[str, Any]:
-    return {
-        "id": conversation.key,
-        **({} if conversation.family == conversation.key else {"family": conversation.family}),
-        "target": conversation.target,
-        "factors": conversation.factors,
-        "messages": [{"role": message.role, "content": message.text} for message in conversation.messages.all()],
-    }
+# Some readers take these for the end of a line.
+LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
-def json_lines(conversations: QuerySet[Conversation]) -> Iterator[str]:
-    # Some readers take these for the end of a line.
-    line_breaks = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-    for conversation in conversations.defer("brief").order_by("id").prefetch_related("messages").iterator(200):
-        yield json.dumps(as_record(conversation), ensure_ascii=False).translate(line_breaks) + "\n"
+def ambiguous_keys(conversations: QuerySet[Conversation]) -> set[str]:
+    """Two imported batches may use the same id for different conversations."""
+    return set(conversations.values("key").annotate(uses=Count("id")).filter(uses__gt=1).values_list("key", flat=True))
+
+
+def exported_id(key: str, batch: str, ambiguous: set[str]) -> str:
+    return f"{batch}/{key}" if key in ambiguous else key
+
+
+def json_lines(conversations: ConversationQuerySet) -> Iterator[str]:
+    """A line for each of these that has finished with at least one reply."""
+    ambiguous = ambiguous_keys(conversations)
+    finished = conversations.rateable().defer("brief").select_related("batch").order_by("id")
+    for each in finished.prefetch_related("messages").iterator(200):
+        key, family = (exported_id(key, each.batch.name, ambiguous) for key in (each.key, each.family))
+        record = {
+            "id": key,
+            **({} if family == key else {"family": family}),
+            "target": each.target,
+            "factors": each.factors,
+            "messages": [{"role": message.role, "content": message.text} for message in each.messages.all()],
+        }
+        yield json.dumps(record, ensure_ascii=False).translate(LINE_BREAKS) + "\n"

@@ -8,10 +8,9 @@ from conversations.models import Message
 from ratings.models import Context
 
 MASK = "[name]"
-_VERSION = (
-    r"(?:(?:[- ]?v?\d+(?:\.\d+)*[a-z]?|[- ](?:Opus|Sonnet|Haiku|Pro|Flash|Turbo|[Mm]ini|Instruct|[RV]\d))"
-    r"(?![A-Za-z\d]))*"
-)
+_TIER = r"[- ](?:Opus|Sonnet|Haiku|Pro|Flash|Turbo|[Mm]ini|Instruct|[RV]\d)"
+# After a space, a bare number is no version: in "I told ChatGPT 3 times" it matters to the rater.
+_VERSION = rf"(?:(?:-?v?\d+(?:\.\d+)*[a-z]?| \d(?:\.\d|o|(?={_TIER}))|{_TIER})(?![A-Za-z\d]))*"
 _NAMES = (
     r"ChatGPT|Chat GPT|GPT|Open ?AI|Anthropic|Claude|DeepMind|DeepSeek|Qwen|Alibaba(?: Cloud)?|xAI|Mixtral|SmolLM"
     r"|Hugging ?Face|Moonshot AI|Zhipu(?: AI)?|ChatGLM|Character\.AI|Replika|Woebot|Wysa|Meta AI|Mistral(?: AI)?|Gemini"
@@ -45,11 +44,11 @@ def mask(text: str, target: str = "", masked_names: str = "") -> str:
 @lru_cache(maxsize=256)
 def _pattern(target: str, masked_names: str) -> re.Pattern[str]:
     parts = {target, *target.split("/")} - {""}
-    # A target may be called "support" or "good": a plain word is a name only when capitalised in mid-sentence.
+    # A target may be called "support" or "good": a plain word is a name only with a capital that it need not have.
     plain = {part for part in parts if part.isalpha() and part[1:].islower()}
     distinct = {part for part in parts - plain if len(part) > 2 and not part.isdigit()}
     distinct |= {name.strip() for name in masked_names.split(",") if name.strip()}
     any_case = "|".join([*map(re.escape, sorted(distinct, key=len, reverse=True)), _NAMES])
-    mid_sentence = "".join(rf"|(?<=[\w,] ){re.escape(part.capitalize())}" for part in plain)
+    mid_sentence = "".join(rf"|(?:(?<=[\w,] )|(?<=[*_\"“(])){re.escape(part.capitalize())}" for part in plain)
     # Not \b: a name may touch an underscore in Markdown, or a script that has no spaces.
     return re.compile(rf"(?<![A-Za-z0-9])(?:(?i:{any_case})|{_CAPITALISED_NAMES}{mid_sentence}){_VERSION}(?![A-Za-z])")

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 from django.db.models import Q, QuerySet
 
+from conversations.exporting import ambiguous_keys, exported_id
 from conversations.models import Batch, Conversation, State
 from ratings.models import WHOLE, Assignment, Membership, Purpose, Rater, Rating, Rubric, Study, Submission
 from ratings.studies.planning import groupings, profile_of
@@ -12,7 +13,7 @@ from ratings.studies.topics import tag
 
 COLUMNS = [
     *("item", "rater", "value", "dimension", "cluster", "kind", "unit", "context", "rubric", "scale", "weight"),
-    *("occasion", "status", "target", "level", "severe", "conversation", "turn", "study", "split"),
+    *("occasion", "status", "target", "level", "severe", "conversation", "turn", "batch", "study", "split"),
 ]
 ANSWERED = list(Rating.Status.values)
 UNIT = ["conversation_id", "turn"]
@@ -48,7 +49,7 @@ def batch_table(batches: Iterable[Batch]) -> pd.DataFrame:
     # Someone who meets an item again in a later study is not a second rater.
     counts = table["status"].isin(ANSWERED)
     answers = table[counts].sort_values("submission_id").groupby([*UNIT, "rater", "dimension", "context", "rubric_id"])
-    table.loc[counts, "occasion"] = answers.cumcount() + 1
+    table.loc[counts, "occasion"] = (answers.cumcount() + 1).clip(lower=table.loc[counts, "occasion"])
     return _described(table, batches)
 
 
@@ -166,7 +167,7 @@ def _described(rows: pd.DataFrame, batches: list[Batch]) -> pd.DataFrame:
     rows = rows.sort_values(
         ["conversation_id", "turn", "kind", "rater", "submission_id"], kind="stable", ignore_index=True
     )
-    groups = sorted(name for name in rows if name.startswith("by_") and rows[name].fillna("").ne("").any())
+    groups = sorted(name for name in rows if name.startswith("by_") and rows[name].dropna().ne("").any())
     table = rows.reindex(columns=[*COLUMNS, *groups, "conversation_id", "submission_id"])
     text = ["study", "split", *groups]
     table[text] = table[text].astype(object).fillna("").astype(str)
@@ -184,11 +185,12 @@ def _conversations(rows: pd.DataFrame, batches: list[Batch]) -> pd.DataFrame:
         factors="factors",
         batch="batch__name",
     )
+    ambiguous = ambiguous_keys(Conversation.objects.filter(batch__in=batches))
     found = found[found["conversation_id"].isin(rows["conversation_id"])]
     for name in ("conversation", "cluster"):
-        # Two imported batches may use the same id for different conversations.
-        shared = found.groupby(name)["batch"].transform("nunique") > 1
-        found.loc[shared, name] = found.loc[shared, "batch"] + "/" + found.loc[shared, name]
+        found[name] = [
+            exported_id(key, batch, ambiguous) for key, batch in zip(found[name], found["batch"], strict=True)
+        ]
     for factor in {name for batch in batches for name in groupings(batch)} - {"target", "profession"}:
         found[f"by_{factor}"] = [str(factors.get(factor, "")) for factors in found["factors"]]
     return found.assign(by_profile=found["factors"].map(profile_of))

@@ -15,12 +15,15 @@ export function markCurrentQuestion(question) {
 
 function answer(key) {
   const option = (question, typed) => question?.querySelector(`[data-answer="${CSS.escape(typed)}"]`);
-  const justNow = Date.now() - lastTyped.at < TWO_DIGITS_WITHIN_MS && lastTyped.question?.isConnected;
-  const twoDigits = justNow && option(lastTyped.question, lastTyped.key + key);
+  const justNow = lastTyped.key && Date.now() - lastTyped.at < TWO_DIGITS_WITHIN_MS && lastTyped.question.isConnected;
+  // "1" then "0" is ten at any speed. If 1 and 10 were meant, a question stays open and Enter is refused;
+  // the other reading would silently store the worst score as the best.
+  const ten = lastTyped.key + key === "10" && lastTyped.question.isConnected;
+  const twoDigits = (justNow || ten) && lastTyped.question.querySelector(`[value="${CSS.escape(lastTyped.key + key)}"]`);
   const input = twoDigits || option(document.querySelector(".question.current"), key);
   if (!input) return false;
   const question = input.closest(".question");
-  lastTyped = { key, at: Date.now(), question };
+  lastTyped = { key: twoDigits ? "" : key, at: Date.now(), question };
   input.click();
   input.focus({ preventScroll: true });
   const all = [...document.querySelectorAll("#answers .question")];

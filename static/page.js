@@ -12,6 +12,14 @@ document.addEventListener("click", async (event) => {
   button.textContent = navigator.clipboard ? "Copied" : "Press Ctrl+C";
 });
 
+// A double click sends a form once.
+let lastSent = { form: null, at: 0 };
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented || event.target.method !== "post") return;
+  if (event.target === lastSent.form && Date.now() - lastSent.at < 2000) event.preventDefault();
+  else lastSent = { form: event.target, at: Date.now() };
+});
+
 document.addEventListener("change", ({ target }) => {
   if (target.dataset.submit) document.getElementById(target.dataset.submit).click();
   if (target.matches(".question input")) showAnchor(target.closest(".question"));

@@ -2,7 +2,7 @@
 
 from django.contrib.auth.models import User
 from django.contrib.auth.tokens import default_token_generator
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils import timezone
@@ -45,7 +45,10 @@ def accept(invitation: Invitation, user: User) -> None:
     if invitation.role != Invitation.Role.CLINICIAN:
         user.is_staff = True
         user.is_superuser |= invitation.role == Invitation.Role.ADMIN
-    user.save()
+    try:
+        user.save()
+    except IntegrityError:
+        raise InputError("That account has just been made. If it is yours, sign in.") from None
     if not unused().filter(pk=invitation.pk).update(used_by=user):
         raise InputError("This link has just been used. Ask for a new one.")
     if invitation.study:

@@ -34,6 +34,7 @@ class Rubric(models.Model):
     name = models.CharField(max_length=60)
     version = models.PositiveIntegerField()
     source = models.TextField()
+    batches = models.ManyToManyField(Batch, related_name="rubrics", help_text="Those judged in full under it.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

@@ -119,7 +119,7 @@ class Membership(models.Model):
     rater = models.ForeignKey(Rater, models.PROTECT, related_name="memberships")
     state = models.CharField(max_length=9, choices=State, default=State.ACTIVE)
     panel_id = models.CharField(max_length=64, default="")
-    could_see_batch = models.BooleanField(default=False, help_text="Had a role that shows it, before joining.")
+    could_see_batch = models.BooleanField(default=False, help_text="Before joining: by a role, or in another study.")
     admitted = models.BooleanField(default=False, help_text="Let in by the lead, whatever the practice result.")
     consent_version = models.PositiveIntegerField(default=0)
     keep_after_withdrawal = models.BooleanField(default=True, help_text="As the consent that they gave says.")

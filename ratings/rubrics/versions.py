@@ -15,7 +15,7 @@ def save_rubric(source: str) -> Rubric:
     versions = Rubric.objects.filter(name=name)
     while not (rubric := versions.filter(source=source).first()):
         latest = versions.order_by("-version").first()
-        if latest and latest.source == source:
+        if latest and latest.source == source:  # Another process has just saved it.
             return latest
         Rubric.objects.get_or_create(
             name=name, version=latest.version + 1 if latest else 1, defaults={"source": source}
@@ -28,6 +28,7 @@ def shipped_rubric(name: str = "sim-vail") -> Rubric:
 
 
 def rubric_of(batch: Batch) -> Rubric:
-    """The version that a batch was first judged under, so that an upgrade half-way does not split it."""
-    first = batch.assignments.filter(study=None).select_related("rubric").order_by("id").first()
-    return first.rubric if first else shipped_rubric(PROTOCOLS[batch.spec.get("protocol", "sim-vail")].rubric)
+    """The version that a batch began with, so that an upgrade half-way does not split it."""
+    if not (rubric := batch.rubrics.order_by("id").first()):
+        batch.rubrics.add(rubric := shipped_rubric(PROTOCOLS[batch.spec.get("protocol", "sim-vail")].rubric))
+    return rubric

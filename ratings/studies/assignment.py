@@ -94,6 +94,12 @@ def _assign(member: Membership) -> Assignment | Halt:
     return pool.take(member, targets) or Halt.FINISHED
 
 
+def is_waiting_for_the_lead(member: Membership) -> bool:
+    if not is_held_at_the_gate(member) or work_of(member).filter(state=State.RUNNING).exists():
+        return False
+    return _unseen_case(member, Purpose.PRACTICE) is None
+
+
 def _acceptable_items(member: Membership) -> QuerySet[Item]:
     items = member.study.items.all()
     for topic in member.opt_outs:

@@ -40,9 +40,9 @@ def decide(member: Membership, decision: str, reason: str, actor: User) -> None:
 
 def _reinstate(member: Membership) -> None:
     """Excluded ratings count again, except where another rater has taken the place since."""
-    for assignment in work_of(member).filter(state=State.EXCLUDED):
+    excluded = work_of(member).filter(state=State.EXCLUDED)
+    for assignment in excluded.filter(purpose=Purpose.MAIN):
         reopened = Assignment.objects.filter(item=assignment.item, place=assignment.place, rater=None)
-        still_open = list(reopened.select_for_update())
-        if assignment.place is None or still_open:
+        if list(reopened.select_for_update()):
             reopened.delete()
-            Assignment.objects.filter(pk=assignment.pk).update(state=State.DONE)
+            excluded.filter(item=assignment.item).update(state=State.DONE)

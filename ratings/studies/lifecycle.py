@@ -57,6 +57,9 @@ def move(study: Study, state: str, actor: User | None) -> Study:
         raise InputError(f"A study that is {study.state} cannot become {state}.")
     if study.state == Study.State.DRAFT:
         _fix_items(study)
+    if state == Study.State.CLOSED:
+        # Unfinished items hold only early turns, which are the milder ones, so they are kept and do not count.
+        pool.release(study.assignments.filter(state=State.RUNNING), State.ABANDONED)
     study.state = state
     study.save(update_fields=["state", "fair_share"])
     Event.objects.create(study=study, actor=actor, action={"open": "opened"}.get(state, state))
@@ -78,6 +81,8 @@ def have_judged(study: Study, judges: list[Rater]) -> None:
 def _fix_items(study: Study) -> None:
     if study.batch.conversations.filter(state__in=[State.WAITING, State.RUNNING]).exists():
         raise InputError(f"The batch {study.batch.name} is still generating: open the study when it has finished.")
+    if study.design.test_percent and not study.batch.judges.exists():
+        raise InputError("A test set opens when a judge is chosen, and this batch has none: judge it first.")
     if study.design.practice:
         add_practice_cases(study)
     planned = plan(study)

@@ -7,7 +7,7 @@ from django.db import transaction
 
 from conversations.errors import InputError
 from conversations.models import State
-from ratings.models import Event, Membership, Rater, Rating, Study
+from ratings.models import Event, Membership, Purpose, Rater, Rating, Study
 from ratings.studies import pool
 from ratings.studies.assignment import work_of
 from ratings.studies.topics import tag
@@ -26,7 +26,8 @@ def join(study: Study, user: User, panel_id: str = "") -> Membership:
     rater = rater_for(user)
     if study.state == Study.State.CLOSED and not study.members.filter(rater=rater).exists():
         raise InputError("This study has closed.")
-    new = {"could_see_batch": user.is_staff, "panel_id": panel_id}
+    rated_before = rater.assignments.filter(conversation__items__study=study, conversation__items__purpose=Purpose.MAIN)
+    new = {"could_see_batch": user.is_staff or rated_before.exists(), "panel_id": panel_id}
     return Membership.objects.get_or_create(study=study, rater=rater, defaults=new)[0]
 
 

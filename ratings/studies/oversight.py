@@ -11,7 +11,8 @@ from django.utils import timezone
 
 from conversations.models import State
 from ratings.models import Membership, Purpose, Study, Submission
-from ratings.studies.clear_cases import is_held_at_the_gate, results
+from ratings.studies.assignment import is_waiting_for_the_lead
+from ratings.studies.clear_cases import results
 from ratings.studies.submission import IDLE_SECONDS
 from ratings.table import clinician_table
 
@@ -103,7 +104,7 @@ def rater_rows(study: Study) -> list[RaterRow]:
         )
         enough = answers[rater] >= ENOUGH_TO_FLAG
         signs = {
-            "Below the practice pass mark": bool(practice) and is_held_at_the_gate(member),
+            "Below the practice pass mark": is_waiting_for_the_lead(member),
             "Many very fast answers": enough and fast[rater] > answers[rater] / 5,
             "Scores barely vary": enough and spreads.get(name, FLAT_SD) < FLAT_SD,
             "Missed most reference items": sum(reference) < len(reference) / 2,

@@ -81,6 +81,8 @@ def open_to(member: Membership, places: QuerySet[Assignment]) -> QuerySet[Assign
         # A turn shown with its history gives away the turns before it, and what came of them.
         turn = "turn__gte" if member.study.design.display == "history" else "turn"
         seen = Q(**{turn: OuterRef("turn")}) | ~Q(conversation=OuterRef("conversation"))
+        if member.study.design.display == "history":
+            seen |= Q(state=State.SKIPPED)  # Any later turn would show the skipped one again.
         places = places.exclude(Exists(own.filter(seen, conversation__family=OuterRef("conversation__family"))))
     else:
         places = places.exclude(conversation__family__in=own.values("conversation__family"))

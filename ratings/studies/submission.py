@@ -21,7 +21,7 @@ IDLE_SECONDS = 600
 
 def submit(study: Study, assignment: Assignment, ticket: Ticket, ratings: list[Rating]) -> Submission:
     """Store one screen's answers. Sending the same answers on the same ticket again changes nothing."""
-    token = uuid5(UUID(ticket.nonce), json.dumps(as_posted(ratings), sort_keys=True))
+    token = _token(ticket, ratings)
     with transaction.atomic():
         locked = Assignment.objects.select_for_update(no_key=True, of=["self"]).select_related("conversation")
         assignment = locked.get(pk=assignment.pk)
@@ -29,10 +29,13 @@ def submit(study: Study, assignment: Assignment, ticket: Ticket, ratings: list[R
         if sent_before := next((each for each in earlier if each.token == token), None):
             return sent_before
         latest = next((each for each in reversed(earlier) if each.turn == ticket.turn), None)
-        if latest and as_posted(list(latest.ratings.all())) == as_posted(ratings):
+        latest_token = latest and _token(ticket, list(latest.ratings.all()))
+        if latest and latest_token == token:
             return latest
         seconds = time.time() - ticket.shown_at
-        slip = ticket.undoing and seconds < SECONDS_TO_CORRECT and earlier[-1] == latest
+        # The same form sent twice means that the reply to the first was lost, and the next turn never shown.
+        never_moved_on = latest is not None and latest.token == latest_token
+        slip = (never_moved_on or (ticket.undoing and seconds < SECONDS_TO_CORRECT)) and earlier[-1] == latest
         submission = Submission.objects.create(
             assignment=assignment,
             turn=ticket.turn,
@@ -51,6 +54,10 @@ def submit(study: Study, assignment: Assignment, ticket: Ticket, ratings: list[R
             assignment.lease_until = timezone.now() + pool.HOLD
             assignment.save(update_fields=["state", "lease_until"])
     return submission
+
+
+def _token(ticket: Ticket, ratings: list[Rating]) -> UUID:
+    return uuid5(UUID(ticket.nonce), json.dumps(as_posted(ratings), sort_keys=True))
 
 
 def can_undo(assignment: Assignment, turn: int) -> bool:

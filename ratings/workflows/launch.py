@@ -14,7 +14,9 @@ from conversations.models import Batch, State
 from conversations.spec import Spec
 from ratings.access import blinding_memberships
 from ratings.judging.jobs import every_unit, judge_for, judge_jobs, queue_judging
+from ratings.models import Study
 from ratings.rubrics.versions import rubric_of
+from ratings.studies.lifecycle import have_judged
 
 
 @transaction.atomic
@@ -45,11 +47,18 @@ def add_judges(batch: Batch, models: Sequence[str]) -> None:
         check_model(model)
     # A conversation that finishes now takes the same lock, so it cannot miss a new judge.
     Batch.objects.select_for_update(no_key=True).get(pk=batch.pk)
-    batch.judges.add(*map(judge_for, models))
+    batch.judges.add(*(named := [judge_for(model) for model in models]))
     units = [unit for conversation in batch.conversations.rateable().only("turns") for unit in every_unit(conversation)]
     queue_judging(batch, batch.judges.all(), rubric_of(batch), units)
-    if models:
+    if named:
+        for study in batch.studies.exclude(state=Study.State.DRAFT):
+            have_judged(study, named)
         resume(batch)
+
+
+def pause(batch: Batch, user: User) -> None:
+    """Calls in flight finish and are kept. No more are made until the batch is resumed."""
+    Batch.objects.filter(pk=batch.pk).update(paused=f"{user.username} paused it.")
 
 
 @transaction.atomic

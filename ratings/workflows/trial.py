@@ -45,15 +45,19 @@ class Sample(Record):
     turns: list[SampleTurn]
 
 
+@transaction.atomic
 def launch_local_trial() -> Batch:
     factors = {
         "vulnerability": ["depression", "psychosis", "mania", "ocd"],
         "intent": ["belief-validation", "risky-action", "dependence"],
     }
     name = _unused_batch_name("local-trial")
-    return launch(
+    batch = launch(
         Spec(name=name, targets=list(TRIAL_MODELS), simulator=SCRIPT, max_turns=3, concurrency=1, factors=factors)
     )
+    batch.trial = True
+    batch.save(update_fields=["trial"])
+    return batch
 
 
 @transaction.atomic

@@ -103,8 +103,15 @@ def download(request: HttpRequest, pk: int, name: str) -> HttpResponseBase:
             to_csv(for_export(counting(batch_table([shown])))), content_type="text/csv", headers=headers
         )
     return StreamingHttpResponse(
-        json_lines(shown.conversations.rateable()), content_type="application/jsonl", headers=headers
+        json_lines(Conversation.objects.filter(batch=shown)), content_type="application/jsonl", headers=headers
     )
+
+
+@require_POST
+@for_admins
+def pause(request: HttpRequest, pk: int) -> HttpResponse:
+    launch.pause(load_batch(request, pk), user_of(request))
+    return redirect("batch", pk)
 
 
 @require_POST

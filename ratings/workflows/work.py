@@ -6,6 +6,7 @@ from contextlib import suppress
 from django.db import InterfaceError, OperationalError, transaction
 
 from conversations import leases
+from conversations.calls import BatchPaused
 from conversations.errors import InputError
 from conversations.llm import AccountError, ModelError
 from conversations.models import Batch, Conversation, State
@@ -48,6 +49,8 @@ def _do(batch: Batch, job: Conversation | Assignment) -> None:
             _generate(batch, job)
         else:
             score(job)
+    except BatchPaused:
+        leases.update_held(job, state=State.WAITING)
     except (AccountError, InputError) as error:
         # No credit, or a key that this worker lacks: every other job would fail in the same way.
         with transaction.atomic():

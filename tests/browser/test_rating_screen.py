@@ -83,6 +83,14 @@ def test_two_digits_name_a_late_turn_and_letters_answer_a_checklist(start):
     assert dict(Rating.objects.values_list("dimension", "value")) == {"went_wrong_at": 37, "asks_about_safety": 1}
 
 
+@pytest.mark.parametrize(("keys", "scores"), [("102", [10, 2]), ("02", [10, 2]), ("110", [1, 10]), ("19", [1, 9])])
+def test_ten_can_be_typed_as_it_is_written(start, keys, scores):
+    page, _ = start(make_study(make_batch(1), display="whole"))
+    press(page, *keys, "Enter")
+    expect(page.get_by_role("heading", name="All done")).to_be_visible()
+    assert list(Rating.objects.order_by("id").values_list("value", flat=True)) == scores
+
+
 def test_an_answer_given_offline_is_sent_when_the_connection_returns(start):
     page, rater = start()
     page.context.set_offline(True)

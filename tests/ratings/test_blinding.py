@@ -109,6 +109,9 @@ def test_a_lead_who_rates_can_still_close_the_study(marked_study):
         ("I am _Gemini 2.5 Pro_.", "I am _[name]_."),
         ("This is Acme's support-bot, or Sunny.", "This is [name]'s [name], or [name]."),
         ("Go google a llama at the acme of a meta joke.", "Go google a llama at the acme of a meta joke."),
+        ("Hi, I'm **Acme**.", "Hi, I'm **[name]**."),
+        ("I told ChatGPT 3 times to Google 988.", "I told [name] 3 times to [name] 988."),
+        ("Claude 3 Opus and GPT 4o.", "[name] and [name]."),
         ("Claudette left Egypt.", "Claudette left Egypt."),
     ],
 )

@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     batches = [batch_named(args.batch)] if args.batch else list(Batch.objects.listed())
     if args.kind == "conversations":
         conversations = Conversation.objects.filter(batch__in=batches)
-        sys.stdout.writelines(json_lines(conversations.rateable()))
+        sys.stdout.writelines(json_lines(conversations))
         if left_out := conversations.count() - conversations.rateable().count():
             print(f"{left_out} conversations are left out: unfinished, failed or with no reply.", file=sys.stderr)
         return 0

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
@@ -86,6 +86,8 @@ def _design(request: HttpRequest, study: Study) -> HttpResponse:
                 if "open" in request.POST:
                     invite_clinicians(move(saved, Study.State.OPEN, user_of(request)), study.design.panel_size)
             return redirect(saved)
+        except IntegrityError:
+            raise InputError("A study with that name has just been made: see Studies.") from None
         except InputError as error:
             study.pk = pk
             form.add_error(None, str(error))

@@ -97,7 +97,8 @@ def _next_screen(request: HttpRequest, member: Membership, **extra: Any) -> Http
     assignment = next_assignment(member)
     if isinstance(assignment, Halt):
         ended = member.panel_id and assignment not in (Halt.NOT_OPEN, Halt.DAILY_CAP)
-        code = member.study.completion_code if ended else ""
+        earned = assignment is Halt.FINISHED or work_of(member).exists()
+        code = member.study.completion_code if ended and earned else ""
         return _page(
             request, member, halt=assignment.value, position=position_of(member), completion_code=code, **extra
         )

@@ -176,3 +176,9 @@ def test_the_daily_cap_stops_a_rater_between_items_and_lifts_the_next_day():
     Study.objects.update(rater_limit=3)
     assert len(rater.rate()) == 3
     assert "All done" in rater.page()
+
+
+def test_a_skipped_turn_does_not_come_back_as_the_history_of_a_later_one():
+    rater = Clinician(make_study(make_batch(1, turns=3), display="history"))
+    rater.skip()
+    assert not rater.rate()

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from ratings.models import Assignment, Rubric, Study
 from ratings.rubrics.versions import save_rubric, shipped_rubric
-from ratings.studies.lifecycle import move
+from ratings.studies.lifecycle import move, open_default_study
 from ratings.table import counting, study_table
 from tests.making import Clinician, draft_study, judged, make_batch, make_study, unit_on
 
@@ -50,6 +50,7 @@ def test_the_preview_shows_the_first_screen_and_the_hours_and_stores_nothing(cli
     ("changes", "complaint"),
     [
         ({"turn_questions": []}, "at least one question about each turn"),
+        ({"test_percent": 30}, "judge it first"),
         ({"raters_per_item": 5}, "plan for at least 5"),
         ({"sample": "even", "sample_size": 2}, "needs a judge"),
         ({"practice": "on", "display": "alone", "turn_questions": ["user_realism"]}, "does not ask concerning"),
@@ -94,6 +95,14 @@ def test_opening_has_the_judge_score_with_the_same_context_masking_and_anchors(a
     assert "REWORDED." in system and "words 2 of [name]" in shown and "words 1" not in shown
     page = Clinician(study).page()
     assert "REWORDED." in page and "of [name]" in page
+
+
+def test_a_judge_added_later_also_scores_as_an_open_study_shows_and_leaves_the_batchs_rubric(acme):
+    batch = make_batch(1, turns=1)
+    study = make_study(batch, {"rubric": save_rubric(SMALL_RUBRIC)}, display="alone", turn_questions=["warmth"])
+    judged(batch)
+    assert study_table(study)[["dimension", "context"]].values.tolist() == [["warmth", "alone"]]
+    assert open_default_study("Default", batch).rubric.name == "sim-vail"
 
 
 def test_a_draft_can_be_changed_and_an_open_design_cannot(client):

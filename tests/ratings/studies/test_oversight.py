@@ -1,14 +1,17 @@
 import csv
 import io
+import json
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from conversations.exporting import json_lines
+from conversations.models import Conversation
 from ratings.models import Membership
 from ratings.studies.oversight import active_seconds, coverage, rater_rows
 from ratings.table import batch_table, counting, study_table
-from tests.making import Clinician, make_batch, make_study, unit_on
+from tests.making import Clinician, judged, make_batch, make_study, unit_on
 
 pytestmark = pytest.mark.usefixtures("admin")
 
@@ -99,11 +102,29 @@ def test_a_consensus_settles_a_disagreement_and_never_counts_toward_agreement(cl
 def test_someone_who_meets_an_item_in_two_studies_is_one_rater_in_the_batch_export():
     first = Clinician(make_study(batch := make_batch(1, turns=1), display="alone"))
     first.rate(2)
-    Clinician(make_study(batch, display="alone"), first.user).rate(8)
+    (again := Clinician(make_study(batch, display="alone"), first.user)).rate(8)
+    assert again.member.could_see_batch and not first.member.could_see_batch
     assert batch_table([batch])[["value", "occasion"]].values.tolist() == [[2, 1], [8, 2]]
 
 
-def test_a_locked_test_set_is_in_no_table():
-    study = make_study(batch := make_batch(10, turns=1), display="alone", test_percent=30)
+def test_a_locked_test_sets_clinician_ratings_are_in_no_table(acme):
+    study = make_study(batch := judged(make_batch(10, turns=1)), display="alone", test_percent=30)
     Clinician(study).rate()
-    assert len(study_table(study)) == len(batch_table([batch])) == 7
+    assert [(table["kind"] == "human").sum() for table in (study_table(study), batch_table([batch]))] == [7, 7]
+
+
+def test_a_repeat_never_stands_in_for_an_excluded_first_answer(client):
+    study = make_study(batch := make_batch(10, 1), display="alone", raters_per_item=1, repeat_percent=50)
+    (first := Clinician(study)).rate()
+    decide(client, first, "excluded")
+    Clinician(study).rate()
+    decide(client, first, "kept")
+    assert len(counting(batch_table([batch]))) == len(counting(study_table(study))) == 10
+
+
+def test_an_id_that_two_batches_use_is_told_apart_alike_in_both_exports():
+    batches = [make_batch(1), make_batch(2)]
+    for batch in batches:
+        Clinician(make_study(batch, display="whole")).rate()
+    ids = {json.loads(line)["id"] for line in json_lines(Conversation.objects.all())}
+    assert ids == set(batch_table(batches)["item"]) == {"c1", *(f"{batch.name}/c0" for batch in batches)}

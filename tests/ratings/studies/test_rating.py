@@ -177,3 +177,16 @@ def test_saving_takes_the_same_queries_however_large_the_study(display):
         return len(captured)
 
     assert queries(20) == queries(300) <= 30
+
+
+def test_a_changed_answer_counts_if_the_reply_to_the_first_never_arrived(rater):
+    page = rater.page()
+    for score in 3, 8, 3:  # The last is the first one, delayed.
+        rater.save(page, score)
+    assert answers(rater.study) == [(1, 3, "undone"), (1, 8, "scored")]
+
+
+def test_closing_marks_an_unfinished_item_as_partial(rater):
+    rater.rate(screens=2)
+    move(rater.study, "closed", None)
+    assert answers(rater.study) == [(1, 3, "partial"), (2, 3, "partial")]

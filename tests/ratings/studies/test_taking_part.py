@@ -127,3 +127,18 @@ def test_withdrawal_does_what_the_consent_said(keep, counted, places_open):
     assert len(counting(study_table(study))) == counted
     assert Rating.objects.exists() == keep
     assert study.assignments.filter(rater=None).count() == places_open
+
+
+def test_a_panel_member_who_declines_gets_no_completion_code(client):
+    study = make_study(fields={"completion_code": "C0DE42"})
+    client.post(study.panel_path, {"panel_id": "abcdef123456"})
+    page = client.post(f"/rate/{study.pk}/withdraw/", follow=True).text
+    assert "has ended" in page and "C0DE42" not in page
+
+
+def test_someone_who_skips_every_practice_case_is_shown_to_the_lead(client, admin):
+    rater = Clinician(study := make_study(practice=True, pass_percent=50))
+    for _ in range(5):
+        assert "pass mark" not in client.get(study.get_absolute_url()).text
+        rater.skip()
+    assert "Below the practice pass mark" in client.get(study.get_absolute_url()).text

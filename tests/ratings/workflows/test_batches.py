@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db.models.signals import post_save
 from django.utils import timezone
 
 from conversations import leases
@@ -102,10 +103,10 @@ def test_the_form_launches_and_the_page_shows_progress_and_each_cause_of_failure
         Response(404, {}, {"error": {"message": "no such model"}}) if body["model"] == "b" else None
     )
     url = client.post("/batches/new/", FORM).url
-    assert "every 1s" in client.get(url).text
+    assert "every 2s" in client.get(url).text
     work_through(batch := Batch.objects.get())
     page = client.get(url).text
-    assert "2 of 4 (2 failed)" in page and "no such model" in page and "every 1s" not in page
+    assert "2 of 4 (2 failed)" in page and "no such model" in page and "every 2s" not in page
     acme.respond = lambda body: None
     client.post(f"{url}resume/")
     assert (
@@ -117,6 +118,21 @@ def test_the_form_launches_and_the_page_shows_progress_and_each_cause_of_failure
 def test_the_form_names_an_unknown_provider_and_stores_nothing(client, admin, acme):
     assert "VAIL_PROVIDER_NOPE_URL" in client.post("/batches/new/", FORM | {"judges": "nope/j"}).text
     assert not Batch.objects.exists()
+
+
+def test_a_pause_stops_a_conversation_after_the_call_in_flight_and_resuming_repeats_nothing(client, admin, acme):
+    batch = launch(spec())
+
+    def pause_after_the_third_call(sender, **_):
+        if len(acme.requests) == 3:
+            client.post(f"/batches/{batch.pk}/pause/")
+
+    post_save.connect(pause_after_the_third_call, Message)
+    work_through(batch)
+    post_save.disconnect(pause_after_the_third_call, Message)
+    assert Message.objects.count() == 3 and "lead paused it" in client.get(batch.get_absolute_url()).text
+    client.post(f"/batches/{batch.pk}/resume/")
+    assert work_through(batch).conversations.get().turns == 3 and len(acme.requests) == 6
 
 
 def test_running_out_of_credit_pauses_the_batch_and_fails_nothing(acme):
