@@ -14,6 +14,7 @@ from ratings.analysis.estimates import FEWEST_CONVERSATIONS, Estimate, Row, unde
 from ratings.analysis.intervals import TINY, Sample, variance
 from ratings.analysis.jackknife import Jackknife, divide, leave_out
 from ratings.analysis.panel import dominance
+from ratings.analysis.predictors import Predictor, predictors
 from ratings.analysis.questions import Question
 
 SHARE = (0, 1)
@@ -83,46 +84,14 @@ def _cost_of_weights(deviations: np.ndarray, weight: np.ndarray) -> float:
     return float((weight @ squares) / squares.sum() * np.count_nonzero(weight) / weight.sum())
 
 
-def predictors(question: Question, everything: list[Question]) -> dict[str, Question]:
-    """For each judge, the question that holds its scores of the population.
-
-    That is the question itself, unless the judge scored only the sample there and more in another context.
-    """
-    same = ("dimension", "unit", "rubric")
-    siblings = [other for other in everything if all(other.key[name] == question.key[name] for name in same)]
-    chosen = dict.fromkeys(question.judges, question)
-    if not len(question.humans):
-        return chosen
-    for other in siblings:
-        for judge, scores in other.judges.items():
-            best = chosen.get(judge)
-            if other is question or not other.is_ordered:
-                continue
-            if best is question and _reaches_beyond_sample(question, judge):
-                continue
-            if best is None or np.isfinite(scores).sum() > np.isfinite(best.judges[judge]).sum():
-                chosen[judge] = other
-    return chosen
-
-
-def _reaches_beyond_sample(question: Question, judge: str) -> bool:
-    asked = np.zeros(len(question.items), bool)
-    asked[question.rows["slot"][~question.rows["judge"]]] = True
-    weight = question.items["weight"]
-    outside = ~asked & (weight.isna() | (weight.where(asked).max() > 1 and (weight[~asked] == 1).all()))
-    return bool((outside & np.isfinite(question.judges[judge])).any())
-
-
-def _population(question: Question, source: Question, judge: str) -> pd.DataFrame:
+def _population(question: Question, predictor: Predictor, judge: str) -> pd.DataFrame:
     """One row for each item that the judge scored or a clinician rated."""
-    humans = question.humans
-    items = source.items.assign(judge=source.judges[judge])
+    humans, source = question.humans, predictor.source
+    items = source.items.assign(judge=source.judges[judge], judge_weight=predictor.weight)
     if source is question:
         slots = humans.by_item.item
-        weighted = not _reaches_beyond_sample(question, judge)
     else:
         extra = question.items[~question.items["item"].isin(items["item"])]
-        weighted = bool(items["weight"].notna().all())
         items = pd.concat([items, extra], ignore_index=True)
         own = np.where(items["cluster"] == "", -1 - items["item"].cat.codes.astype(int), items["cluster"].cat.codes)
         items["cluster_code"] = np.unique(own, return_inverse=True)[1]
@@ -132,8 +101,18 @@ def _population(question: Question, source: Question, judge: str) -> pd.DataFram
     shares = humans.item_sums(severe.astype(float)) / humans.sizes
     rated[slots] = np.column_stack([humans.by_item.value, shares, humans.by_item.weight, humans.sizes])
     items[["human", "human_severe", "human_weight", "ratings"]] = rated
-    items["judge_weight"] = items["judge"].notna() * (items["weight"].fillna(1) if weighted else 1.0)
-    return items[(items["judge_weight"] > 0) | (items["human_weight"] > 0)].fillna({"judge": 0})
+    return items[(items["judge_weight"] > 0) | (items["human_weight"] > 0)].fillna({"judge": 0, "judge_weight": 0})
+
+
+def _remark(question: Question, predictor: Predictor) -> str:
+    key = predictor.source.key
+    remarks = [
+        f"The judge's scores are from another {words} ({key[name] or 'unnamed'})."
+        for name, words in (("context", "context"), ("rubric", "rubric version"))
+        if key[name] != question.key[name]
+    ]
+    partial = ["What the judge scored is not the whole population, so only its scores of the sample are used."]
+    return " ".join(remarks + partial * predictor.partial)
 
 
 def corrected_rows(question: Question, everything: list[Question]) -> Iterator[Row]:
@@ -141,8 +120,8 @@ def corrected_rows(question: Question, everything: list[Question]) -> Iterator[R
     if not question.is_ordered:
         return
     scale = question.scale
-    for judge, source in predictors(question, everything).items():
-        items = _population(question, source, judge)
+    for judge, predictor in predictors(question, everything).items():
+        items = _population(question, predictor, judge)
         if items.empty:
             continue
         names = ["judge", "judge_weight", "human", "human_weight", "ratings", "cluster_code"]
@@ -156,11 +135,10 @@ def corrected_rows(question: Question, everything: list[Question]) -> Iterator[R
             codes, labels = items[by].cat.codes.to_numpy(), items[by].cat.categories
             for code in np.unique(codes[codes > 0]):
                 groups[by.removeprefix("by_"), labels[code]] = np.flatnonzero(codes == code)
-        context = source.key["context"]
-        remark = "" if source is question else f"The judge's scores are from another context ({context or 'unnamed'})."
+        source = {f"judge_{name}": predictor.source.key[name] for name in ("context", "rubric")}
         for measure, (whole, within) in measures.items():
-            for row in _measure_rows(measure, whole, within, groups, remark):
-                yield {"between": judge, "judge_context": context, **row}
+            for row in _measure_rows(measure, whole, within, groups, _remark(question, predictor)):
+                yield {"between": judge, **source, **row}
 
 
 def _measure_rows(

@@ -30,6 +30,8 @@ CAUTIONS = {
     "few_conversations": f"Fewer than {ENOUGH_CONVERSATIONS} conversations: the interval may be too narrow.",
     "few_conversations_each": "Raters saw few conversations each, so differences between conversations pass for "
     "differences between raters: the figure runs low. Prefer alpha.",
+    "unequal_severity": "Some clinicians score higher than others throughout, which counts against them here, while a "
+    "judge's own offset does not count against it: the difference favours the judge.",
     "dominant_value": f"One score is over {DOMINANT_SHARE:.0%} of the ratings: the interval may be too narrow.",
 }
 ESTIMATE_COLUMNS = ["estimate", "low", "high", "items", "clusters", "reason", "caution", "note"]

@@ -6,11 +6,12 @@ from ratings.analysis import pairs
 from ratings.analysis.clinicians import by_items
 from ratings.analysis.estimates import Estimate, undefined
 from ratings.analysis.icc import anova_iccs
-from ratings.analysis.jackknife import Jackknife, crosstab, mean, share
+from ratings.analysis.jackknife import Jackknife, crosstab, divide, mean, share
 from ratings.analysis.panel import Panel, dominance
 from ratings.analysis.questions import Question, Ratings
 
 LIKE_FOR_LIKE = ("like_for_like_clinician", "like_for_like_judge", "like_for_like_difference")
+LEAST_HEAD_START = 0.05
 
 
 def against_clinicians(question: Question, humans: Ratings, scores: np.ndarray) -> dict[str, Estimate]:
@@ -24,7 +25,12 @@ def against_clinicians(question: Question, humans: Ratings, scores: np.ndarray) 
     results = correlations(humans, scores) | like_for_like(humans, scores) | differences(humans, scores) | results
     caution = dominance(humans.value)
     results = {name: estimate.doubting(caution) for name, estimate in results.items()}
-    return missed_harms(question, humans, scores) | results
+    harms = missed_harms(question, humans, scores)
+    if question.severe:  # A judge that refuses the worst replies would otherwise seem to miss none.
+        unscored = int(clinicians_found_severe(question, question.humans).sum() - (harms["severe_items"].estimate or 0))
+        remark = f"Left out, since the judge gave no score: {unscored} of the severe items." if unscored else ""
+        harms = {name: estimate.noting(remark) for name, estimate in harms.items()}
+    return harms | results
 
 
 def clinicians_found_severe(question: Question, humans: Ratings) -> np.ndarray:
@@ -120,5 +126,25 @@ def like_for_like(humans: Ratings, scores: np.ndarray) -> dict[str, Estimate]:
     columns = [paired.mean_of_others(), paired.value, scores]
     sample, shares, (others, held_out, judged) = crosstab(columns, paired.split_weight, paired.cluster)
     clinician, judge = pairs.spearman(shares, held_out, others), pairs.spearman(shares, judged, others)
-    figures = sample.coefficient(clinician), sample.coefficient(judge), sample.interval(judge - clinician)
+    gap, head_start = sample.interval(judge - clinician), _head_start(paired, scores)
+    # A quarter of the interval is about one standard error.
+    if gap.low is not None and gap.high is not None and head_start > max(LEAST_HEAD_START, (gap.high - gap.low) / 4):
+        gap = gap.doubting("unequal_severity").noting(f"Within each clinician it is about {head_start:.2f} lower.")
+    figures = sample.coefficient(clinician), sample.coefficient(judge), gap
     return {name: by_items(estimate, paired) for name, estimate in zip(LIKE_FOR_LIKE, figures, strict=True)}
+
+
+def _head_start(paired: Ratings, scores: np.ndarray) -> float:
+    """What the judge gains from pooling clinicians: the difference in Pearson's r, less the same within each one."""
+    weight, gaps = paired.split_weight, []
+    for group in np.zeros_like(paired.rater), paired.rater:
+        others, held_out, judged = (
+            column - divide(np.bincount(group, weight * column), np.bincount(group, weight), tiny=0)[group]
+            for column in (paired.mean_of_others(), paired.value, scores)
+        )
+        judge, clinician = (
+            divide(weight @ (side * others), np.sqrt((weight @ side**2) * (weight @ others**2)))
+            for side in (judged, held_out)
+        )
+        gaps.append(judge - clinician)
+    return float(gaps[0] - gaps[1])

@@ -161,7 +161,7 @@ def _question(rows: pd.DataFrame) -> Question:
     scale = Scale.parse(first["scale"]) if first["scale"] else Scale.assume(value[rows["counts"].to_numpy()])
     level = first["level"] or "ordinal"
     severe = Severe.parse(first["severe"]) if first["severe"] else None
-    if severe is None and scale.is_flag and scale.declared:
+    if scale.is_flag and scale.declared and (severe is None or not 0 <= severe.threshold <= 1):
         severe = Severe(1, higher_is_worse=True)
     key = {name: first[name] for name in QUESTION}
     return Question(key, level, scale, severe, rows, items, everyone.where(used & ~judge), judges)

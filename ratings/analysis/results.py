@@ -35,7 +35,7 @@ COLUMNS = {
     "judge_ranking": f"between rank {FIGURE}",
     "sim_vail": f"between exclusions band raters {FIGURE}",
     "sim_vail_exclusions": "between rater ratings sd judge_span rule",
-    "corrected": f"between by group judge_context ratings worth lambda {FIGURE}",
+    "corrected": f"between by group judge_context judge_rubric ratings worth lambda {FIGURE}",
     "skips": f"between by group asked skipped opted_out cannot_judge not_applicable {FIGURE}",
     "flow": "between status count",
     "planner": "between statistic label width_now ratings_now width ratings conversations",

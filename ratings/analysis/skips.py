@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ratings.analysis.corrected import predictors
 from ratings.analysis.estimates import Row
 from ratings.analysis.jackknife import share
+from ratings.analysis.predictors import predictors
 from ratings.analysis.questions import Question
 from ratings.analysis.table import HUMANS
 
@@ -28,7 +28,7 @@ def skip_rows(question: Question, everything: list[Question]) -> Iterator[Row]:
     statuses = {name: hit[asked] for name, hit in statuses.items()}
     declined = statuses["skipped"] | statuses["opted_out"]
     groups = [(HUMANS, "", "", np.ones(len(asked), bool))]
-    for judge, source in predictors(question, everything).items() if question.is_ordered else ():
+    for judge, (source, *_) in predictors(question, everything).items() if question.is_ordered else ():
         position = pd.Index(source.items["item"].array.codes).get_indexer(rows["item"].array.codes[asked])
         scores = np.where(position < 0, np.nan, source.judges[judge][position])
         known = np.isfinite(scores)

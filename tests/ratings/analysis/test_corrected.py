@@ -82,3 +82,60 @@ def test_intervals_hold_the_truth_in_a_short_run_of_the_coverage_simulation():
     design = coverage.DESIGNS[2]
     held = coverage.coverage(design, 40, runs=150, truth=coverage.true_values(design, 10_000))
     assert all(89 <= held[name] <= 99.5 for name in coverage.TARGETS), held
+
+
+FIGURES = ["estimate", "low", "high"]
+
+
+@pytest.mark.parametrize("context", ["history", "alone"])
+@pytest.mark.parametrize("reached", [10, 1500, 2500])
+def test_a_judge_part_way_through_the_batch_does_not_pass_for_the_population(turns, context, reached):
+    sample, begun = turns.dropna(), turns[turns["weight"].notna() | (turns["item"] < reached)]
+    finished = rows(turns, "judge").assign(rater="other")
+    found = corrected(rows(begun, "judge", context), finished, rows(sample, "human")).query("between == 'judge'")
+    row = found.loc["second", "estimate"]
+    own = sample[sample["target"] == "second"]
+    assert row["judge_mean"] == pytest.approx(np.average(own["judge"], weights=own["weight"]))
+    assert row["corrected_mean"] == pytest.approx(row["clinician_mean"])
+    assert "not the whole population" in found.loc[("", "corrected_mean"), "note"]
+
+
+def test_the_weights_show_that_a_few_unsampled_items_are_not_the_population(turns):
+    begun = turns[turns["weight"].notna() | (turns["item"] < 100)]
+    row = corrected(rows(begun, "judge"), rows(turns.dropna(), "human")).loc["", "estimate"]
+    assert row["corrected_mean"] == pytest.approx(row["clinician_mean"])
+
+
+def test_an_unrated_item_that_was_certain_to_be_sampled_does_not_switch_the_weights_off(turns):
+    sample = turns.dropna().copy()
+    sample.loc[sample.index[0], "weight"] = 1
+    row = corrected(rows(sample, "judge"), rows(sample[1:], "human")).loc["", "estimate"]
+    assert row["judge_mean"] == pytest.approx(np.average(sample["judge"], weights=sample["weight"]))
+
+
+def test_scores_under_an_earlier_rubric_are_used_and_named_if_the_scale_is_the_same(turns, found):
+    sample, earlier = turns.dropna(), rows(turns, "judge").assign(rubric="v1")
+    study = pd.concat([rows(sample.assign(judge=sample["human"]), "judge"), rows(sample, "human")]).assign(rubric="v2")
+    row = corrected(earlier, study).query("rubric == 'v2'").loc["", "corrected_mean"]
+    assert list(row[FIGURES]) == pytest.approx(list(found.loc["", "corrected_mean"][FIGURES]))
+    assert "another rubric version (v1)" in row["note"] and row["judge_rubric"] == "v1"
+    row = corrected(earlier.assign(scale="1:20"), study).query("rubric == 'v2'").loc["", "corrected_mean"]
+    assert row["lambda"] == 0 and row["judge_rubric"] == "v2"
+
+
+def test_scores_of_everything_but_the_sample_are_no_predictor(turns):
+    sample, rest = turns.dropna(), turns[turns["weight"].isna()]
+    row = corrected(rows(rest, "judge", "alone"), rows(sample, "judge"), rows(sample, "human")).loc["", "estimate"]
+    assert row["judge_mean"] == pytest.approx(np.average(sample["judge"], weights=sample["weight"]))
+    assert row["corrected_mean"] == pytest.approx(row["clinician_mean"])
+
+
+@pytest.mark.parametrize("design", ["weighted", "all items"])
+def test_unrated_conversations_and_failed_judgings_leave_the_formula_intact(turns, design):
+    turns = turns.assign(weight=1.0) if design == "all items" else turns
+    failed, rated = turns["item"] % 7 == 0, turns.dropna().query("cluster % 5 < 2")
+    judged = rows(turns, "judge").assign(value=turns["judge"].mask(failed), status=np.where(failed, "failed", ""))
+    row, both = corrected(judged, rows(rated, "human")).loc["", "corrected_mean"], rated[rated["item"] % 7 > 0]
+    shift = turns["judge"][~failed].mean() - np.average(both["judge"], weights=both["weight"])
+    assert row["estimate"] == pytest.approx(np.average(rated["human"], weights=rated["weight"]) + row["lambda"] * shift)
+    assert row["lambda"] > 0.5 and row["low"] < turns["human"].mean() < row["high"]
