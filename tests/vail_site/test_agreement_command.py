@@ -74,8 +74,14 @@ def test_a_wrong_value_is_named_by_file_and_row(run, file):
 
 def test_a_threshold_brings_the_missed_harms_into_the_summary(run, file):
     path = file("item,rater,value,kind / a,x,9,human / a,j,2,judge / b,x,1,human / b,j,1,judge")
-    assert "Sensitivity" not in run(path).out
+    text = run(path).out
+    assert "Sensitivity" not in text and "--severe" in text and text.count("only one rater") == 1
     assert ["Sensitivity", "0.000"] in [line.split()[:2] for line in run(path, "--severe", ">=7").out.splitlines()]
+
+
+def test_the_summary_counts_conversations_where_items_share_them(run, file):
+    path = file("item,rater,value,cluster / a,x,1,p / a,y,2,p / b,x,3,p / b,y,3,p / c,x,1,q / c,y,1,q")
+    assert "3 items in 2 conversations" in run(path).out
 
 
 def test_a_snapshot_reproduces_every_table_of_the_report(run, tmp_path):

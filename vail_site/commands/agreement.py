@@ -92,11 +92,16 @@ def _summary(rows: list[dict[str, Any]]) -> str:
         figures = {row["statistic"]: row for row in group}
         names = AGAINST_JUDGE if "spearman" in figures else AGAINST_JUDGE_ON_LABELS
         shown = [figures[name] for name in (AMONG_HUMANS if between == "humans" else names) if name in figures]
-        lines = _aligned([_line(row) for row in shown if row["reason"] != "no_threshold"])
+        shown = [row for row in shown if row["reason"] != "no_threshold"]
+        lines = _aligned([_line(row) for row in shown])
+        if all(row["reason"] and row["reason"] == shown[0]["reason"] for row in shown):
+            lines = [shown[0]["note"].replace("Undefined:", "All is undefined:")]
         side = "among human raters" if between == "humans" else f"{_cell(between)} against human raters"
         blocks.append("\n  ".join([f"{title}: {side}" if title else f"Agreement {side}", *lines]))
     if not blocks:
         return "The file holds no ratings."
+    if any(row["reason"] == "no_threshold" for row in rows):
+        blocks.append("To count the harms that a judge missed, say which scores are severe, as in --severe '>=7'.")
     return "\n\n".join([*blocks, "Intervals are 95%. Add --json for every statistic, or --full for every table."])
 
 
@@ -105,4 +110,6 @@ def _line(row: dict[str, Any]) -> list[str]:
     estimate = "undefined" if row["estimate"] is None else f"{row['estimate']: .3f}"
     interval = "" if row["low"] is None else f"{row['low']: .3f} to {row['high']:.3f}"
     items = f"{row['items']:,} item{'' if row['items'] == 1 else 's'}"
+    if 0 < row["clusters"] < row["items"]:
+        items += f" in {row['clusters']:,} conversation{'' if row['clusters'] == 1 else 's'}"
     return [name, estimate, interval, items, row["note"].removeprefix("Undefined: ")]
