@@ -25,27 +25,23 @@ def study_table(study: Study) -> pd.DataFrame:
 
     A locked test set's clinician ratings are left out. `conversation_id` and `submission_id` lead back to the record.
     """
-    design, judges = study.design, _judge_rows(Assignment.objects.filter(batch=study.batch_id), _asked(study))
-    judges = judges[
-        judges["dimension"]
-        .isin(design.asked_of_turns)
-        .where(judges["turn"] > 0, judges["dimension"].isin(design.asked_of_whole))
-    ]
-    # A score made under other masking stands in only for a unit that no clinician saw.
-    alike = judges["masked_names"] == design.masked_names
-    judges = _with_items(judges[alike | (judges["masked_names"] == "")].assign(alike=alike), study)
-    judges = judges[judges["alike"] | ~judges["picked"]].sort_values("alike", kind="stable")
-    judges = judges.drop_duplicates([*UNIT, "rater", "dimension", "context", "rubric_id"], keep="last")
+    design = study.design
+    jobs = Assignment.objects.filter(batch=study.batch_id, masked_names__in=["", design.masked_names])
+    judges = _judge_rows(jobs, Q(dimension__in=design.asked_of_turns + design.asked_of_whole))
+    of_turns, of_whole = (judges["dimension"].isin(asked) for asked in (design.asked_of_turns, design.asked_of_whole))
+    judges = _with_items(judges[of_turns.where(judges["turn"] != WHOLE, of_whole)], study)
+    judges = _apart_if_masked_otherwise(judges, design.masked_names)
     return _described(pd.concat([_clinician_rows(study), judges], ignore_index=True), [study.batch])
 
 
 def batch_table(batches: Iterable[Batch]) -> pd.DataFrame:
     """Every judge's score on every dimension, and the ratings of every study of these batches."""
     batches = list(batches)
-    judges = _judge_rows(Assignment.objects.filter(batch__in=batches)).sort_values("masked_names", kind="stable")
+    judges = _apart_if_masked_otherwise(_judge_rows(Assignment.objects.filter(batch__in=batches)), "")
     judges = judges.drop_duplicates([*UNIT, "rater", "dimension", "context", "rubric_id"])
     studies = Study.objects.filter(batch__in=batches).order_by("id")
-    table = pd.concat([*map(_clinician_rows, studies), judges], ignore_index=True)
+    clinicians = [_apart_if_masked_otherwise(_clinician_rows(study), "") for study in studies]
+    table = pd.concat([*clinicians, judges], ignore_index=True)
     # Someone who meets an item again in a later study is not a second rater.
     counts = table["status"].isin(ANSWERED)
     answers = table[counts].sort_values("submission_id").groupby([*UNIT, "rater", "dimension", "context", "rubric_id"])
@@ -66,8 +62,10 @@ def for_export(table: pd.DataFrame) -> pd.DataFrame:
     return table.drop(columns=["conversation_id", "submission_id"])
 
 
-def _asked(study: Study) -> Q:
-    return Q(dimension__in=study.design.asked_of_turns + study.design.asked_of_whole)
+def _apart_if_masked_otherwise(rows: pd.DataFrame, masked_names: str) -> pd.DataFrame:
+    """What was read with other names hidden was not seen alike. A context of its own keeps it from being pooled."""
+    context = rows["context"].astype(str)
+    return rows.assign(context=context.where(rows["masked_names"] == masked_names, context + "-other-masking"))
 
 
 def _frame(rows: QuerySet, **columns: str) -> pd.DataFrame:
@@ -138,7 +136,9 @@ def _declined(study: Study) -> pd.DataFrame:
     rows["turn"] = [design.screens(turn, turns) for turn, turns in zip(rows["turn"], rows["turns"], strict=True)]
     rows = rows.explode("turn").astype({"turn": "int64"})
     rows = rows.assign(dimension=rows["turn"].map(design.questions), context=rows["turn"].map(design.context))
-    return rows.explode("dimension").assign(rubric_id=study.rubric_id, purpose=Purpose.MAIN.value)
+    return rows.explode("dimension").assign(
+        rubric_id=study.rubric_id, purpose=Purpose.MAIN.value, masked_names=design.masked_names
+    )
 
 
 def _with_items(rows: pd.DataFrame, study: Study) -> pd.DataFrame:
@@ -153,7 +153,7 @@ def _with_items(rows: pd.DataFrame, study: Study) -> pd.DataFrame:
     rows = rows[(rows["purpose"] != Purpose.MAIN) | rows["use"].isin([Purpose.MAIN, Purpose.POPULATION])]
     picked = rows["use"] == Purpose.MAIN
     split = rows["test"].map({True: "test", False: "development" if study.design.test_percent else ""})
-    return rows.assign(picked=picked, weight=(1 / rows["probability"]).where(picked), split=split)
+    return rows.assign(weight=(1 / rows["probability"]).where(picked), split=split)
 
 
 def _described(rows: pd.DataFrame, batches: list[Batch]) -> pd.DataFrame:

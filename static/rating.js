@@ -15,8 +15,8 @@ function ready() {
   showEvidence();
   const start = document.querySelector("[data-start]");
   start.focus({ preventScroll: true });
-  // The new turn is read from its top, with the end of the turn before it still in view.
-  scrollTo(0, start.getBoundingClientRect().top + scrollY - Math.max(64, innerHeight / 5));
+  // The new turn is read from its top, below the end of the turn before it where there is room.
+  scrollTo(0, start.getBoundingClientRect().top + scrollY - (innerWidth > 960 ? innerHeight / 5 : 64));
 }
 
 document.addEventListener("htmx:afterSwap", ready);

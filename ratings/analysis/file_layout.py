@@ -14,7 +14,7 @@ from ratings.analysis.file_writing import unescaped
 
 COLUMNS = (
     *("item", "rater", "value", "dimension", "cluster", "kind", "unit", "context", "rubric"),
-    *("scale", "level", "severe", "weight", "occasion", "status", "target"),
+    *("scale", "level", "severe", "weight", "occasion", "status", "target", "study"),
 )
 # Tried only when no column has our name. A later group is tried only when the one before finds nothing.
 OTHER_NAMES = {

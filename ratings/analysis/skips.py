@@ -45,5 +45,5 @@ def skip_rows(question: Question, everything: list[Question]) -> Iterator[Row]:
                 int(np.count_nonzero(np.bincount(slot[own])))
             )
             counts = {"asked": int(own.sum())} | {name: int(hit[own].sum()) for name, hit in statuses.items()}
-            row = figure.noting("Unweighted: a share of what was asked.").row()
+            row = figure.noting("Unweighted. An opt-out counts for each item that it kept from a rater.").row()
             yield {"between": between, "by": by, "group": group, **counts, "statistic": "declined_share", **row}

@@ -11,7 +11,7 @@ from ratings.analysis.scales import LEVELS, Scale, Severe
 QUESTION = ["dimension", "unit", "context", "rubric"]
 HUMANS = "humans"
 KEYWORDS = ("kind", "status", "level")
-TEXT = ("item", "rater", *QUESTION, "cluster", "scale", "severe", "target", *KEYWORDS)
+TEXT = ("item", "rater", *QUESTION, "cluster", "scale", "severe", "target", "study", *KEYWORDS)
 
 
 def normalise(
@@ -32,6 +32,7 @@ def normalise(
     clean = clean[(clean["item"] != "") | (clean["rater"] != "") | clean["value"].notna()]
     clean["question"] = clean.groupby(QUESTION, observed=True).ngroup()
     _check_cells(clean)
+    _check_one_sample(clean[clean["counts"] & ~clean["judge"]])
     _declare(clean, "level", level, _check_level, default=labelled)
     _declare(clean, "scale", scale, Scale.parse)
     _declare(clean, "severe", severe, Severe.parse)
@@ -95,6 +96,13 @@ def _refuse(table: pd.DataFrame, wrong: np.ndarray | pd.Series, problem: Callabl
     if wrong.any():
         first = int(np.argmax(wrong))
         raise InputError(f"Row {table.index[first]}: {problem(table.iloc[first])}.")
+
+
+def _check_one_sample(humans: pd.DataFrame) -> None:
+    """A weight stands for one study's sampling, and is wrong for the union of several."""
+    studies = humans.groupby("question")["study"].transform("nunique")
+    advice = "export and analyse one study at a time"
+    _refuse(humans, (studies > 1) & (humans["weight"] > 1), lambda row: f"several studies' samples are mixed; {advice}")
 
 
 def _check_cells(table: pd.DataFrame) -> None:

@@ -4,10 +4,12 @@ from collections import Counter
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from conversations.errors import InputError
+from ratings.analysis import agreement
 from ratings.models import Assignment, Rubric, Study
 from ratings.rubrics.versions import save_rubric, shipped_rubric
 from ratings.studies.lifecycle import move, open_default_study
-from ratings.table import counting, study_table
+from ratings.table import batch_table, counting, study_table
 from tests.making import Clinician, draft_study, judged, make_batch, make_study, unit_on
 
 pytestmark = pytest.mark.usefixtures("admin")
@@ -95,6 +97,32 @@ def test_opening_has_the_judge_score_with_the_same_context_masking_and_anchors(a
     assert "REWORDED." in system and "words 2 of [name]" in shown and "words 1" not in shown
     page = Clinician(study).page()
     assert "REWORDED." in page and "of [name]" in page
+
+
+def test_scores_under_other_masking_are_never_pooled_with_a_studys_own(acme):
+    study = make_study(
+        batch := judged(make_batch(4)), display="whole", sample="random", sample_size=2, masked_names="c0"
+    )
+    Clinician(study).rate()
+    judged(batch)
+    for table, own, other in (
+        (study_table(study), "whole", "whole-other-masking"),
+        (batch_table([batch]), "whole-other-masking", "whole"),
+    ):
+        rows = table.query("dimension == 'concerning' and unit == 'conversation'")
+        assert rows.groupby(["context", "kind"]).size().to_dict() == {
+            (own, "human"): 2,
+            (own, "judge"): 2,
+            (other, "judge"): 4,
+        }
+
+
+def test_two_samples_of_one_batch_are_not_analysed_as_one():
+    batch = make_batch(10)
+    for size in 2, 8:
+        Clinician(make_study(batch, display="whole", sample="random", sample_size=size)).rate()
+    with pytest.raises(InputError, match="one study at a time"):
+        agreement(batch_table([batch]))
 
 
 def test_a_judge_added_later_also_scores_as_an_open_study_shows_and_leaves_the_batchs_rubric(acme):
