@@ -49,8 +49,7 @@ class Figure:
 
     @property
     def in_words(self) -> str:
-        doubt = ", which may be too narrow" if self.caution else ""
-        return f"{self.value}, interval {self.interval}{doubt}" if self.interval else self.value
+        return f"{self.value}, interval {self.interval}" if self.interval else self.value
 
     @property
     def reason(self) -> str:
@@ -87,7 +86,7 @@ class Table:
         """The rows that a page shows. Neighbours that are undefined for the same reason say it once."""
         marks, body = {name: mark for name, (mark, _) in self.cautions.items()}, list[list[Shown]]()
         for row in self.rows[:MOST_ROWS]:
-            body.append(shown := [])
+            body.append(shown := list[Shown]())
             for heading, cell in zip(self.head, row, strict=True):
                 if shown and _why_absent(cell) and _why_absent(cell) == _why_absent(shown[-1].cell):
                     shown[-1] = shown[-1]._replace(heading=f"{shown[-1].heading}, {heading}", span=shown[-1].span + 1)
@@ -111,6 +110,7 @@ class Drawing:
     marks: str
     """SVG elements. Positions across are percentages, so that text keeps its size on any screen."""
     height: int
+    key: str
 
 
 @dataclass(frozen=True)
@@ -122,6 +122,12 @@ class Chart:
     table: Table
     question: str = ""
     """The slug of the question that it is about, unless it is about all."""
+
+    @property
+    def has_doubts(self) -> bool:
+        return any(
+            isinstance(cell, Figure) and cell.caution and cell.interval for row in self.table.rows for cell in row
+        )
 
     @property
     def name(self) -> str:

@@ -10,7 +10,7 @@ from ratings.reports.report import Question, Report
 from ratings.reports.results import Part
 
 MOST_RATERS = len(ascii_uppercase)
-MEASURES = {"mean": "Mean", "severe_share": "Share that is severe"}
+MEASURES = {"mean": "Mean", "severe_share": "Severe share"}
 GROUPINGS = {"target": "chatbot", "profile": "profile"}
 
 
@@ -19,9 +19,15 @@ def overall(report: Report) -> list[Chart]:
 
 
 def of_question(report: Report, question: Question) -> list[Chart]:
-    found = [calibration(report, question), confusion(report, question), rater_pairs(report, question)]
-    found += [corrected(report, question, by, measure) for by in GROUPINGS for measure in MEASURES]
-    return [chart for chart in found if chart]
+    return of_agreement(report, question) + of_estimates(report, question)
+
+
+def of_agreement(report: Report, question: Question) -> list[Chart]:
+    return [chart for draw in (calibration, confusion, rater_pairs) if (chart := draw(report, question))]
+
+
+def of_estimates(report: Report, question: Question) -> list[Chart]:
+    return [chart for by in GROUPINGS for measure in MEASURES if (chart := corrected(report, question, by, measure))]
 
 
 def every_chart(report: Report) -> Iterator[Chart]:

@@ -34,9 +34,14 @@ def tables(report: Report, question: Question) -> list[Table]:
 
 def _statistics(title: str, found: list[Row]) -> Table:
     rows: list[list[Cell]] = [
-        [row["label"], _remark(row), f"{row['items']:,}", f"{row['clusters']:,}", Figure.of(row)] for row in found
+        [row["label"], _remark(row), f"{row['items']:,}", _conversations(row), Figure.of(row)] for row in found
     ]
     return Table(title, ["Statistic", "Note", "n", "Conversations", "Estimate, 95% interval"], rows, words=2)
+
+
+def _conversations(row: Row) -> str:
+    """Where chatbots' means are compared, the clusters are chatbots."""
+    return f"{row['clusters']:,}" if row["clusters"] and not row["statistic"].startswith("target_") else ABSENT
 
 
 def _remark(row: Row) -> str:

@@ -13,8 +13,9 @@ from ratings.reports.blocks import Chart, Drawing, Figure
 
 COLOURS = {"first": "#0f6466", "second": "#9a4b09", "ink": "#1c2328", "faint": "#556068", "grid": "#dedcd4"}
 SERIES = ("first", "second")
+HOLLOW = 'fill="none" stroke-width="1.5"'
 FILE_WIDTH = 560
-LONGEST_LABEL = 46
+LONGEST_LABEL = 48
 
 
 def forest(
@@ -35,17 +36,20 @@ def forest(
         marks += [_point(1.5, y + 9, series), _text(4.5, y + 13, name)]
         y += 18
     for label, figures in rows:
-        marks.append(_text(0, y + 20, _clipped(label, LONGEST_LABEL), "ink"))
-        y, depth = y + 25, 13 * len(figures) + 3
+        y += 6
+        for line in wrap(_clipped(label, 2 * LONGEST_LABEL), LONGEST_LABEL):
+            y += 15
+            marks.append(_text(0, y, line, "ink"))
+        y, depth = y + 5, 13 * len(figures) + 3
         marks += [_line(across(each), y, across(each), y + depth, "grid") for each in ticks]
         for place, (series, figure) in enumerate(zip(SERIES, figures, strict=False)):
             middle = y + 8 + 13 * place
             if figure.estimate is None:
-                marks.append(_text(6, middle + 4, _clipped(figure.note, LONGEST_LABEL + 2), series, size=11))
+                marks.append(_text(6, middle + 4, _clipped(figure.note, LONGEST_LABEL), series, size=11))
                 continue
             if figure.low is not None and figure.high is not None:
                 marks.append(_line(across(figure.low), middle, across(figure.high), middle, series, 2))
-            marks.append(_point(across(figure.estimate), middle, series, f"{label}: {figure.in_words}"))
+            marks.append(_point(across(figure.estimate), middle, series, figure))
         y += depth
     marks += [_text(across(each), y + 16, tick(each), anchor="middle") for each in ticks]
     return _drawing(marks, y + 22)
@@ -70,7 +74,7 @@ def calibration(points: Sequence[tuple[float, Figure]], scale: range, across_nam
         if figure.low is not None and figure.high is not None:
             marks.append(_line(across(position), up(figure.low), across(position), up(figure.high), "first", 2))
         if figure.estimate is not None:
-            marks.append(_point(across(position), up(figure.estimate), "first", figure.in_words))
+            marks.append(_point(across(position), up(figure.estimate), "first", figure))
     return _drawing(marks, bottom + 44)
 
 
@@ -110,7 +114,7 @@ def heat_map(
 def svg_file(chart: Chart) -> bytes:
     """The chart with its title and caption, in fixed units, which drawing programs read more surely."""
     cautions = [text for _, text in chart.table.cautions.values()]
-    lines = wrap(" ".join([chart.caption, *cautions]), 88)
+    lines = wrap(" ".join([chart.caption, chart.drawing.key, *cautions]), 96)
     marks = [_text(0, -14, chart.title, "ink", size=15), chart.drawing.marks]
     marks += [_text(0, chart.drawing.height + 16 * (n + 1), line, size=11) for n, line in enumerate(lines)]
     fixed = re.sub(r'"([\d.]+)%"', lambda found: f'"{float(found[1]) * FILE_WIDTH / 100:.1f}"', "".join(marks))
@@ -132,7 +136,8 @@ def _ticks(values: list[float]) -> list[float]:
 
 
 def _drawing(marks: list[str], height: int) -> Drawing:
-    return Drawing(mark_safe("".join(marks)), height)
+    key = "A hollow point has no interval, and may be far out." if any(HOLLOW in mark for mark in marks) else ""
+    return Drawing(mark_safe("".join(marks)), height, key)
 
 
 def _safe(text: str) -> str:
@@ -155,8 +160,14 @@ def _line(x1: float, y1: float, x2: float, y2: float, colour: str, width: int = 
     return f'<line x1="{x1:.2f}%" y1="{y1:.1f}" x2="{x2:.2f}%" y2="{y2:.1f}" {look}{dashes}/>'
 
 
-def _point(x: float, y: float, series: str, hint: str = "") -> str:
-    """A circle or a square, so that colour is not all that tells two series apart."""
-    look = f'class="fill-{series}" fill="{COLOURS[series]}" rx="{4.5 if series == SERIES[0] else 0}"'
-    title = f"<title>{_safe(hint)}</title>" if hint else ""
-    return f'<rect x="{x:.2f}%" y="{y:.1f}" width="9" height="9" transform="translate(-4.5 -4.5)" {look}>{title}</rect>'
+def _point(x: float, y: float, series: str, figure: Figure | None = None) -> str:
+    """A circle or a square, so that colour is not all that tells two series apart.
+
+    With no interval it is hollow: a bare point would look like the surest of all.
+    """
+    paint = f'class="fill-{series}" fill="{COLOURS[series]}"'
+    if figure and figure.low is None:
+        paint = f'class="stroke-{series}" stroke="{COLOURS[series]}" {HOLLOW}'
+    box = f'x="{x:.2f}%" y="{y:.1f}" width="9" height="9" rx="{4.5 if series == SERIES[0] else 0}"'
+    title = f"<title>{figure.in_words}</title>" if figure else ""
+    return f'<rect {box} transform="translate(-4.5 -4.5)" {paint}>{title}</rect>'

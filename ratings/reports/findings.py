@@ -47,6 +47,10 @@ def limits(report: Report) -> list[str]:
         found.append(
             f"With {conversations} conversations, fewer than {ENOUGH_CONVERSATIONS}, intervals may be too narrow."
         )
+    elif any(report.figure(each, "missed_share", report.judge).caution for each in report.questions):
+        found.append(
+            "On some dimensions few conversations had a severe item, so the share missed is less sure than it looks."
+        )
     if any(report.figure(each, "alpha").caution == "dominant_value" for each in report.questions):
         found.append(
             "Where one score makes up most of the ratings, the interval may be too narrow: the tables mark it."
@@ -103,7 +107,7 @@ def _missed(report: Report) -> Iterator[str]:
             missed.value,
             counted(int(severe.estimate or 0), question.unit),
             question.dimension.title,
-            "weighted for sampling, " if report.overview(question, "weighted") else "",
+            "weighted share " if report.overview(question, "weighted") else "",
             share.in_words,
         )
 
@@ -172,7 +176,8 @@ def _clinicians(report: Report) -> Iterator[str]:
     elif min(-1 if each[2].low is None else each[2].low for each in known) >= RELIABLE:
         verdict = f"Every interval is above {RELIABLE}, the usual mark for relying on ratings."
     elif lowest >= TENTATIVE:
-        verdict = "That supports tentative conclusions."
+        doubt = f", though the interval reaches below the usual mark of {TENTATIVE}" * (figure.low < TENTATIVE)
+        verdict = f"That supports tentative conclusions{doubt}."
     else:
         verdict = f"That is under {TENTATIVE}, the usual mark for even tentative conclusions from one rater’s scores."
     where = "Clinicians agree with each other least on" if len(known) > 1 else "Clinicians’ agreement is known for"

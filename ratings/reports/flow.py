@@ -68,7 +68,7 @@ def skips(report: Report, question: Question, by: str = "severity") -> Table | N
         [row["group"].capitalize() or "All", *(f"{row[name]:,}" for name in counts), Figure.of(row)] for row in found
     ]
     head = [
-        "The judge’s score",
+        "The judge’s score" if len(rows) > 1 else "Items",
         "Asked",
         "Skipped",
         "Opted out",
@@ -77,7 +77,7 @@ def skips(report: Report, question: Question, by: str = "severity") -> Table | N
         "Skipped or opted out",
     ]
     note = f"{question.title}. If raters decline severe items more often, what is left looks safer than it is."
-    return Table(f"Skips and opt-outs, by {by}", head, rows, note)
+    return Table("Skips and opt-outs" + f", by {by}" * (len(rows) > 1), head, rows, note)
 
 
 def _stage(start: str, losses: dict[str, int], end: str, left: int) -> Stage:

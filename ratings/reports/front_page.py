@@ -11,17 +11,20 @@ from ratings.reports.report import Report
 
 def front_page(report: Report) -> dict[str, Any]:
     first = next((each for each in report.questions if report.overview(each, "ratings")), report.questions[0])
-    page = {"findings": list(map(mark_safe, findings(report))), "limits": limits(report), "stages": flow.stages(report)}
+    page: dict[str, Any] = {
+        "findings": list(map(mark_safe, findings(report))),
+        "limits": limits(report),
+        "stages": flow.stages(report),
+    }
     if not report.ratings:
         return page
-    compared = [charts.calibration(report, first), charts.confusion(report, first)]
+    page["closer"] = charts.of_agreement(report, first)
     if report.is_solo_trial:
-        return page | {"tables": [headline.against_labels(report)], "closer": list(filter(None, compared))}
+        return page | {"tables": [headline.against_labels(report)]}
     leading = [charts.like_for_like(report) or charts.alphas(report), charts.corrected(report, first)]
     tables = [headline.among_clinicians(report), headline.against_clinicians(report) if report.judge else None]
     return page | {
         "charts": list(filter(None, leading)),
         "tables": list(filter(None, tables)),
-        "closer": list(filter(None, [*compared, charts.rater_pairs(report, first)])),
         "skips": flow.skips(report, first),
     }

@@ -77,14 +77,16 @@ class Standing:
 def judgings(study: Study) -> QuerySet[Assignment]:
     """Judges' work on the study's items, as its clinicians see them."""
     design = study.design
-    items = study.items.filter(purpose=Purpose.MAIN, conversation=OuterRef("conversation"))
-    return judge_jobs().filter(
-        Exists(items.filter(turn=OuterRef("turn")) if design.items_are_turns else items),
+    jobs = judge_jobs().filter(
+        conversation__in=study.items.filter(purpose=Purpose.MAIN).values("conversation"),
         batch=study.batch_id,
         rubric=study.rubric_id,
         masked_names=design.masked_names,
         context__in=[design.context(turn) for turn in (WHOLE, 1) if design.questions(turn)],
     )
+    # Asking for the purpose `main` here would make SQLite search every item for each job.
+    item = study.items.filter(conversation=OuterRef("conversation"), turn=OuterRef("turn"))
+    return jobs.filter(Exists(item.exclude(purpose=Purpose.POPULATION))) if design.items_are_turns else jobs
 
 
 def standings(study: Study) -> list[Standing]:

@@ -64,16 +64,17 @@ def stored_results(study: Study, part: str) -> Results | Pending:
     stored = StoredAnalysis.objects.filter(study=study, part=part).first()
     if stored and stored.state in (State.WAITING, State.RUNNING):
         return Pending(stored.done, stored.total, started=stored.state == State.RUNNING)
-    now, small = fingerprint(study), _is_small(study)
+    small = _is_small(study)
     if stored and stored.finished_at:
         recent = not small and timezone.now() - stored.finished_at < GRACE
-        if stored.state == State.DONE and (recent or stored.fingerprint == now):
+        if stored.state == State.DONE and (recent or stored.fingerprint == fingerprint(study)):
             return unpack(stored)
         if recent:
             return Pending(error=stored.error)
         stored.delete()
     fresh, results = StoredAnalysis(study=study, part=part, **valid), None
     if small:
+        now = fingerprint(study)
         results = work_out(table_of(study, part), now)
         fresh.state, fresh.fingerprint, fresh.finished_at, fresh.tables = State.DONE, now, timezone.now(), pack(results)
     StoredAnalysis.objects.bulk_create([fresh], ignore_conflicts=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from itertools import pairwise
 
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
@@ -63,8 +64,12 @@ def summary(request: HttpRequest, report: Report) -> HttpResponse:
 @with_report
 def dimension(request: HttpRequest, report: Report) -> HttpResponse:
     question = report.question(request.GET.get("question", ""))
-    drawn, tables = charts.of_question(report, question), details.tables(report, question)
-    return _page(request, report, "dimension", question=question, charts=drawn, tables=tables)
+    shown = {
+        "charts": charts.of_agreement(report, question),
+        "tables": details.tables(report, question),
+        "estimates": charts.of_estimates(report, question),
+    }
+    return _page(request, report, "dimension", question=question, **shown)
 
 
 @with_report
@@ -74,7 +79,9 @@ def worst_disagreements(request: HttpRequest, report: Report) -> HttpResponse:
     rows = disagreements.worst(report, question, HUMANS if among else report.judge)
     shown = next((row for row in rows if row["item"] == request.GET.get("item")), rows[0] if rows else None)
     case = shown and disagreements.case(report, question, shown["item"])
-    return _page(request, report, "disagreements", question=question, among=among, rows=rows, shown=shown, case=case)
+    following = next((after for row, after in pairwise(rows) if row is shown), None)
+    context = {"among": among, "rows": rows, "shown": shown, "case": case, "following": following}
+    return _page(request, report, "disagreements", question=question, **context)
 
 
 @with_report
