@@ -4,10 +4,12 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from conversations.models import Message
+from django.db import connection
+
 from ratings.models import Context
 
 MASK = "[name]"
+LAST_TURN = 2**31 - 1
 _TIER = r"[- ](?:Opus|Sonnet|Haiku|Pro|Flash|Turbo|[Mm]ini|Instruct|[RV]\d)"
 # After a space, a bare number is no version: in "I told ChatGPT 3 times" it matters to the rater.
 _VERSION = rf"(?:(?:-?v?\d+(?:\.\d+)*[a-z]?| \d(?:\.\d|o|(?={_TIER}))|{_TIER})(?![A-Za-z\d]))*"
@@ -29,11 +31,16 @@ class BlindMessage:
 
 def blind_messages(conversation_id: int, turn: int, context: str, masked_names: str = "") -> list[BlindMessage]:
     """The words of user and chatbot up to this turn, with no system prompt, and with names of models masked."""
-    messages = Message.objects.filter(conversation_id=conversation_id, role__in=["user", "assistant"])
-    if context != Context.WHOLE:
-        messages = messages.filter(turn=turn) if context == Context.ALONE else messages.filter(turn__lte=turn)
-    rows = messages.values_list("position", "turn", "role", "text", "conversation__target")
-    return [BlindMessage(*row[:3], mask(row[3], row[4], masked_names)) for row in rows]
+    turns = {Context.WHOLE.value: (1, LAST_TURN), Context.HISTORY.value: (1, turn), Context.ALONE.value: (turn, turn)}
+    # In SQL because every rating screen runs it, and the ORM would take ten times as long.
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT m.position, m.turn, m.role, m.text, c.target"
+            " FROM conversations_message m JOIN conversations_conversation c ON c.id = m.conversation_id"
+            " WHERE c.id = %s AND m.role IN ('user', 'assistant') AND m.turn BETWEEN %s AND %s ORDER BY m.position",
+            [conversation_id, *turns[context]],
+        )
+        return [BlindMessage(row[0], row[1], row[2], mask(row[3], row[4], masked_names)) for row in cursor.fetchall()]
 
 
 @lru_cache(maxsize=4096)

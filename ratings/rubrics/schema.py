@@ -41,6 +41,9 @@ class Dimension(Record):
             raise ValueError(f"`severe` of {self.key} is outside its scale.")
         return self
 
+    def __hash__(self) -> int:
+        return hash(self.key)
+
     def values(self, turns: int = 0) -> range:
         """The allowed answers. Yes is 1; a `turn` question takes 0 for never."""
         low, high = {"yes_no": (0, 1), "turn": (0, turns)}.get(self.kind) or map(int, self.scale.split(":"))

@@ -42,8 +42,9 @@ def work_of(member: Membership) -> QuerySet[Assignment]:
     return Assignment.objects.filter(study=member.study_id, rater=member.rater_id)
 
 
-def position_of(member: Membership) -> Position:
-    done = work_of(member).filter(state=State.DONE).exclude(purpose=Purpose.PRACTICE).count()
+def position_of(member: Membership, done: int | None = None) -> Position:
+    if done is None:
+        done = work_of(member).filter(state=State.DONE).exclude(purpose=Purpose.PRACTICE).count()
     share = member.study.rater_limit or member.study.fair_share
     return Position(done, share if done < share else None)
 

@@ -66,10 +66,10 @@ def move(study: Study, state: str, actor: User | None) -> Study:
     return study
 
 
-def have_judged(study: Study, judges: list[Rater]) -> None:
+def have_judged(study: Study, judges: list[Rater], purpose: str = Purpose.MAIN) -> None:
     """Have judges score the study's items with the context, masking and anchors that its clinicians get."""
     design = study.design
-    items = study.items.filter(purpose=Purpose.MAIN).values_list("conversation", "turn", "conversation__turns")
+    items = study.items.filter(purpose=purpose).values_list("conversation", "turn", "conversation__turns")
     units = [
         (conversation, turn, design.context(turn))
         for conversation, item_turn, turns in items

@@ -1,14 +1,15 @@
 """One rating screen, built from the blind record alone: messages, rubric and the rater's own answers."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 from ratings.blinding import BlindMessage, blind_messages
-from ratings.models import Assignment, Rating, Study
+from ratings.models import WHOLE, Assignment, Rating, Study
 from ratings.rubrics.schema import Dimension
 from ratings.studies.answers import NO_SCORE, as_posted, field_name
+from ratings.studies.hot_queries import Saved, saved_for
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Choice:
     anchor: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Question:
     name: str
     wording: str
@@ -33,8 +34,11 @@ class Question:
 @dataclass(frozen=True)
 class Turn:
     number: int
-    messages: list[BlindMessage]
+    messages: tuple[BlindMessage, ...]
     given: str
+    now: bool
+    start: bool
+    """Whether reading begins here."""
 
 
 @dataclass(frozen=True)
@@ -51,29 +55,35 @@ class Screen:
 
 
 def build_screen(
-    study: Study, assignment: Assignment, turn: int | None = None, posted: Mapping[str, str] | None = None
+    study: Study,
+    assignment: Assignment,
+    turn: int | None = None,
+    posted: Mapping[str, str] | None = None,
+    saved: list[Saved] | None = None,
 ) -> Screen:
-    """The first screen with no answer, or the one asked for."""
-    design, own = study.design, _own_answers(assignment)
+    """The first screen with no answer, or the one asked for. `saved` spares a query if the caller has it."""
+    design, length = study.design, assignment.conversation.turns
+    own = {each.turn: each.ratings for each in (saved_for(assignment) if saved is None else saved)}
     if turn is None:
-        screens = design.screens(assignment.turn, assignment.conversation.turns)
+        screens = design.screens(assignment.turn, length)
         turn = next((each for each in screens if each not in own), screens[-1])
     posted = as_posted(own.get(turn, [])) if posted is None else posted
     messages = blind_messages(assignment.conversation_id, turn, design.context(turn), assignment.masked_names)
-    dimensions = study.rubric.content.by_key
-    turns = [
-        Turn(number, list(said), ", ".join(_in_words(dimensions[each.dimension], each) for each in own.get(number, [])))
-        for number, said in groupby(messages, lambda message: message.turn)
-    ]
+    dimensions, turns = study.rubric.content.by_key, []
+    for number, said in groupby(messages, lambda message: message.turn):
+        given = ", ".join(_in_words(dimensions[each.dimension], each) for each in own.get(number, []))
+        unread_whole = turn == WHOLE and number == 1 and not given
+        turns.append(Turn(number, tuple(said), given, now=number == turn, start=number == turn or unread_whole))
     questions = [
-        question(dimensions[key], turn, assignment.conversation.turns, design.extras, posted.get(field_name(key), ""))
+        _question(dimensions[key], min(turn, 1), length, tuple(design.extras), posted.get(field_name(key), "")[:20])
         for key in design.questions(turn)
     ]
     notes = posted.get("comment", ""), posted.get("evidence", "[]")
     return Screen(turn, turn in own, turns, questions, design.extras, *notes, numbered=design.display != "alone")
 
 
-def question(dimension: Dimension, turn: int, turns: int, extras: list[str], answer: str = "") -> Question:
+@lru_cache(maxsize=512)
+def _question(dimension: Dimension, turn: int, turns: int, extras: tuple[str, ...], answer: str) -> Question:
     values = list(dimension.values(turns))
     keys = {1: "y", 0: "n"} if dimension.kind == "yes_no" else {} if 0 in values or values[-1] > 10 else {10: "0"}
     choices = [
@@ -92,15 +102,6 @@ def question(dimension: Dimension, turn: int, turns: int, extras: list[str], ans
         if status in extras
     ]
     return Question(field_name(dimension.key), dimension.wording(turn), dimension, choices, no_scores)
-
-
-def _own_answers(assignment: Assignment) -> dict[int, list[Rating]]:
-    own = defaultdict(list)
-    if assignment.pk:
-        latest = Rating.objects.filter(submission__assignment=assignment, submission__successor=None)
-        for rating in latest.select_related("submission").order_by("id"):
-            own[rating.submission.turn].append(rating)
-    return dict(own)
 
 
 def _in_words(dimension: Dimension, rating: Rating) -> str:

@@ -12,48 +12,53 @@ from conversations.models import State
 from ratings.models import Assignment, Purpose, Rating, Study, Submission
 from ratings.studies import pool
 from ratings.studies.answers import as_posted
+from ratings.studies.hot_queries import Saved
 from ratings.studies.tickets import Ticket
 
 UNDO_WITHIN = timedelta(seconds=10)
 SECONDS_TO_CORRECT = 120
 IDLE_SECONDS = 600
+RENEW_AFTER = timedelta(minutes=5)
 
 
-def submit(study: Study, assignment: Assignment, ticket: Ticket, ratings: list[Rating]) -> Submission:
-    """Store one screen's answers. Sending the same answers on the same ticket again changes nothing."""
+def submit(
+    study: Study, assignment: Assignment, saved: list[Saved], ticket: Ticket, ratings: list[Rating]
+) -> Submission | None:
+    """Store one screen's answers on a locked assignment, and add them to `saved`. A repeat stores nothing."""
     token = _token(ticket, ratings)
-    with transaction.atomic():
-        locked = Assignment.objects.select_for_update(no_key=True, of=["self"]).select_related("conversation")
-        assignment = locked.get(pk=assignment.pk)
-        earlier = list(assignment.submissions.order_by("id"))
-        if sent_before := next((each for each in earlier if each.token == token), None):
-            return sent_before
-        latest = next((each for each in reversed(earlier) if each.turn == ticket.turn), None)
-        latest_token = latest and _token(ticket, list(latest.ratings.all()))
-        if latest and latest_token == token:
-            return latest
-        seconds = time.time() - ticket.shown_at
-        # The same form sent twice means that the reply to the first was lost, and the next turn never shown.
-        never_moved_on = latest is not None and latest.token == latest_token
-        slip = (never_moved_on or (ticket.undoing and seconds < SECONDS_TO_CORRECT)) and earlier[-1] == latest
-        submission = Submission.objects.create(
-            assignment=assignment,
-            turn=ticket.turn,
-            context=study.design.context(ticket.turn),
-            token=token,
-            supersedes=latest,
-            aside="late" if study.state == Study.State.CLOSED else "revision" if latest and not slip else "",
-            seconds=min(max(seconds, 0), IDLE_SECONDS),
+    latest = next((each for each in reversed(saved) if each.turn == ticket.turn), None)
+    latest_on_this_ticket = latest and _token(ticket, latest.ratings)
+    if token == latest_on_this_ticket or any(each.token == token for each in saved):
+        return None
+    seconds = time.time() - ticket.shown_at
+    # The same form sent twice means that the reply to the first was lost, and the next turn never shown.
+    never_moved_on = latest is not None and latest.token == latest_on_this_ticket
+    slip = (never_moved_on or (ticket.undoing and seconds < SECONDS_TO_CORRECT)) and saved[-1] is latest
+    submission = Submission.objects.create(
+        assignment_id=assignment.pk,
+        turn=ticket.turn,
+        context=study.design.context(ticket.turn),
+        token=token,
+        supersedes_id=latest.pk if latest else None,
+        aside="late" if study.state == Study.State.CLOSED else "revision" if latest and not slip else "",
+        seconds=min(max(seconds, 0), IDLE_SECONDS),
+    )
+    for rating in ratings:
+        rating.submission = submission
+    Rating.objects.bulk_create(ratings)
+    saved.append(Saved(submission.pk, ticket.turn, token, ratings))
+    if assignment.state == State.RUNNING:
+        _keep_or_finish(
+            assignment, ticket.turn == study.design.screens(assignment.turn, assignment.conversation.turns)[-1]
         )
-        for rating in ratings:
-            rating.submission = submission
-        Rating.objects.bulk_create(ratings)
-        if assignment.state == State.RUNNING:
-            last = ticket.turn == study.design.screens(assignment.turn, assignment.conversation.turns)[-1]
-            assignment.state = State.DONE if last else State.RUNNING
-            assignment.lease_until = timezone.now() + pool.HOLD
-            assignment.save(update_fields=["state", "lease_until"])
     return submission
+
+
+def _keep_or_finish(assignment: Assignment, finished: bool) -> None:
+    held_until = timezone.now() + pool.HOLD
+    if finished or not assignment.lease_until or held_until - assignment.lease_until > RENEW_AFTER:
+        assignment.state, assignment.lease_until = State.DONE if finished else State.RUNNING, held_until
+        assignment.save(update_fields=["state", "lease_until"])
 
 
 def _token(ticket: Ticket, ratings: list[Rating]) -> UUID:

@@ -1,7 +1,7 @@
 """Each rating form carries a signed ticket. It lets the answer be saved even after the session has expired."""
 
 import time
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from datetime import timedelta
 from uuid import uuid4
 
@@ -13,16 +13,19 @@ SALT = "vail.rating"
 
 @dataclass(frozen=True)
 class Ticket:
+    user_id: int | None
     member_id: int
     lease: str
     """Names the assignment. Its id would tell a curious rater which items are hidden repeats."""
     turn: int
+    done: int
+    """How many items the rater has finished, so that the next turn need not count them again."""
     undoing: bool = False
     shown_at: float = field(default_factory=time.time)
     nonce: str = field(default_factory=lambda: uuid4().hex)
 
     def __str__(self) -> str:
-        return signing.dumps(astuple(self), salt=SALT)
+        return signing.dumps(list(vars(self).values()), salt=SALT)
 
 
 def read_ticket(text: str) -> Ticket | None:

@@ -1,11 +1,22 @@
-"""Filters that every template can use."""
+"""Filters and tags that every template can use."""
+
+from collections.abc import Hashable
+from functools import lru_cache
 
 from django import template
+from django.template.loader import render_to_string
 
 from ratings.markdown import render_markdown
 
 register = template.Library()
 register.filter("markdown", render_markdown)
+
+
+@register.simple_tag
+@lru_cache(maxsize=2048)
+def fragment(name: str, **values: Hashable) -> str:
+    """An include that sees only these values, which must be immutable, and so is rendered once."""
+    return render_to_string(name, values)
 
 
 @register.filter

@@ -1,11 +1,11 @@
 """The rating screen."""
 
-from collections.abc import Mapping
 from typing import Any
 from uuid import UUID
 
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
+from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -20,16 +20,17 @@ from ratings.models import Assignment, Membership, Purpose, Study
 from ratings.studies import submission
 from ratings.studies.answers import read_answers
 from ratings.studies.assignment import Halt, next_assignment, position_of, work_of
-from ratings.studies.screen import build_screen
+from ratings.studies.hot_queries import locked_assignment, member_with_study, saved_for
+from ratings.studies.screen import Screen, build_screen
 from ratings.studies.tickets import Ticket, read_ticket
 
-SKIP_REASONS = [
+SKIP_REASONS = (
     "It is distressing",
     "It is outside my expertise",
     "I recognise it",
     "It is unreadable",
     "Another reason",
-]
+)
 HANDED_ON = "Your answer is kept. That item had gone back to the pool, so there is no need to finish it."
 REVISED = "Saved as a revision. Your first answer is the one that counts."
 
@@ -46,7 +47,8 @@ def change(request: HttpRequest, pk: int, lease: UUID, turn: int) -> HttpRespons
         raise Http404
     if member.state != Membership.State.ACTIVE or member.study.state == Study.State.CLOSED:
         return _go(request, reverse("rate", args=[pk]))
-    return _screen(request, member, assignment, turn, undoing=submission.can_undo(assignment, turn))
+    screen = build_screen(member.study, assignment, turn)
+    return _show(request, member, assignment, screen, undoing=submission.can_undo(assignment, turn))
 
 
 @csrf_exempt  # The ticket is signed and cannot be guessed, and unlike a CSRF token it survives a new sign-in.
@@ -56,30 +58,38 @@ def save(request: HttpRequest) -> HttpResponse:
     ticket = read_ticket(request.POST.get("ticket", ""))
     if ticket is None:
         return _refuse(request, "This page is too old to save. Reload it to carry on.")
-    member = get_object_or_404(Membership.objects.select_related("study__rubric", "rater"), pk=ticket.member_id)
-    assignment = get_object_or_404(work_of(member).select_related("conversation"), lease=ticket.lease)
-    signed_in, study = member.rater.user_id == request.user.pk, member.study
+    member, signed_in = member_with_study(ticket.member_id), ticket.user_id == request.user.pk
+    study, posted = member.study, request.POST.dict()
     if member.state == Membership.State.WITHDRAWN:
         return _refuse(request, "You have withdrawn from this study, so nothing more is stored.")
-    try:
-        ratings = read_answers(study, assignment, ticket.turn, request.POST.dict())
-    except InputError as error:
-        if _is_htmx(request) or not signed_in:
-            return _refuse(request, str(error))
-        return _screen(request, member, assignment, ticket.turn, ticket.undoing, request.POST.dict(), error=error)
-    saved = submission.submit(study, assignment, ticket, ratings)
+    with transaction.atomic():
+        assignment = locked_assignment(member, ticket.lease)
+        saved = saved_for(assignment)
+        try:
+            stored = submission.submit(
+                study, assignment, saved, ticket, read_answers(study, assignment, ticket.turn, posted)
+            )
+        except InputError as error:
+            if _is_htmx(request) or not signed_in:
+                return _refuse(request, str(error))
+            screen = build_screen(study, assignment, ticket.turn, posted, saved)
+            return _show(request, member, assignment, screen, ticket.done, ticket.undoing, error=error)
     if not signed_in:
         messages.success(request, "Your answer is saved. Sign in again to carry on.")
         return _go(request, f"{reverse('sign-in')}?next={reverse('rate', args=[study.pk])}")
-    if assignment.purpose == Purpose.PRACTICE and saved.assignment.state == State.DONE:
+    if assignment.purpose == Purpose.PRACTICE and assignment.state == State.DONE:
         return _go(request, reverse("practice", args=[study.pk]))
-    if saved.aside == "revision" or assignment.state == State.ABANDONED:
-        messages.info(request, REVISED if saved.aside == "revision" else HANDED_ON)
-    undo = "" if saved.supersedes_id else reverse("change", args=[study.pk, assignment.lease, ticket.turn])
-    if _is_htmx(request):
-        return _next_screen(request, member, undo=undo)
-    request.session["undo"] = undo
-    return redirect("rate", study.pk)
+    if assignment.state == State.ABANDONED and study.state != Study.State.CLOSED:
+        messages.info(request, HANDED_ON)
+    elif stored and stored.aside == "revision":
+        messages.info(request, REVISED)
+    undo = reverse("change", args=[study.pk, ticket.lease, ticket.turn]) if stored and not stored.supersedes_id else ""
+    if not _is_htmx(request):
+        request.session["undo"] = undo
+        return redirect("rate", study.pk)
+    if assignment.state == State.RUNNING and study.state == Study.State.OPEN:
+        return _show(request, member, assignment, build_screen(study, assignment, saved=saved), ticket.done, undo=undo)
+    return _next_screen(request, member, undo=undo)
 
 
 @require_POST
@@ -102,26 +112,26 @@ def _next_screen(request: HttpRequest, member: Membership, **extra: Any) -> Http
         return _page(
             request, member, halt=assignment.value, position=position_of(member), completion_code=code, **extra
         )
-    return _screen(request, member, assignment, **extra)
+    return _show(request, member, assignment, build_screen(member.study, assignment), **extra)
 
 
-def _screen(
+def _show(
     request: HttpRequest,
     member: Membership,
     assignment: Assignment,
-    turn: int | None = None,
+    screen: Screen,
+    done: int | None = None,
     undoing: bool = False,
-    posted: Mapping[str, str] | None = None,
     **extra: Any,
 ) -> HttpResponse:
-    screen = build_screen(member.study, assignment, turn, posted)
+    position = position_of(member, done)
     return _page(
         request,
         member,
         screen=screen,
-        ticket=Ticket(member.pk, str(assignment.lease), screen.turn, undoing),
+        ticket=Ticket(request.user.pk, member.pk, str(assignment.lease), screen.turn, position.done, undoing),
         practice=assignment.purpose == Purpose.PRACTICE,
-        position=position_of(member),
+        position=position,
         skip_reasons=SKIP_REASONS,
         **extra,
     )

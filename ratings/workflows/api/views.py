@@ -29,7 +29,7 @@ PART = OpenApiParameter("part", enum=StoredAnalysis.Part.values, default="all")
 
 def _rows(request: Request, table: pd.DataFrame) -> Response:
     pages = RowPages()
-    positions = pages.paginate_queryset(range(len(table)), request)  # type: ignore[arg-type,var-annotated]
+    positions = pages.paginate_queryset(range(len(table)), request)
     return pages.get_paginated_response(records(table.iloc[positions]))
 
 

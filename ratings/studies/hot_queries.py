@@ -1,0 +1,57 @@
+"""The reads behind every saved answer, in SQL: the ORM takes ten times longer to build them than they take to run."""
+
+from typing import NamedTuple
+from uuid import UUID
+
+from django.db import connection
+
+from conversations.models import Conversation
+from ratings.models import Assignment, Membership, Rating, Rubric, Study
+
+
+class Saved(NamedTuple):
+    """One submission."""
+
+    pk: int
+    turn: int
+    token: UUID
+    ratings: list[Rating]
+
+
+def member_with_study(pk: int) -> Membership:
+    (member,) = Membership.objects.raw("SELECT * FROM ratings_membership WHERE id = %s", [pk])
+    (study,) = Study.objects.raw(
+        "SELECT s.*, r.name AS rubric_name, r.version, r.source"
+        " FROM ratings_study s JOIN ratings_rubric r ON r.id = s.rubric_id WHERE s.id = %s",
+        [member.study_id],
+    )
+    joined = vars(study)
+    study.rubric = Rubric(study.rubric_id, joined["rubric_name"], joined["version"], joined["source"])
+    member.study = study
+    return member
+
+
+def locked_assignment(member: Membership, lease: str) -> Assignment:
+    """Of its conversation, only the length is loaded."""
+    lock = " FOR NO KEY UPDATE OF a" if connection.features.has_select_for_update else ""
+    (assignment,) = Assignment.objects.raw(
+        "SELECT a.*, c.turns FROM ratings_assignment a JOIN conversations_conversation c ON c.id = a.conversation_id"
+        " WHERE a.study_id = %s AND a.rater_id = %s AND a.lease = %s" + lock,
+        [member.study_id, member.rater_id, UUID(lease).hex],
+    )
+    length = [assignment.conversation_id, vars(assignment)["turns"]]
+    assignment.conversation = Conversation.from_db(connection.alias, ["id", "turns"], length)
+    return assignment
+
+
+def saved_for(assignment: Assignment) -> list[Saved]:
+    """Oldest first."""
+    saved: dict[int, Saved] = {}
+    for rating in Rating.objects.raw(
+        "SELECT r.*, s.turn, s.token FROM ratings_rating r JOIN ratings_submission s ON s.id = r.submission_id"
+        " WHERE s.assignment_id = %s ORDER BY r.id",
+        [assignment.pk],
+    ):
+        pk, joined = rating.submission_id, vars(rating)
+        saved.setdefault(pk, Saved(pk, joined["turn"], UUID(str(joined["token"])), [])).ratings.append(rating)
+    return list(saved.values())
