@@ -81,4 +81,4 @@ class Design(Record):
 
     def screens(self, item_turn: int, turns: int) -> list[int]:
         """The turns that are rated for one item, in order; 0 is the whole."""
-        return [*range(1, turns + 1), 0] if self.display == "turns_then_whole" else [item_turn]
+        return [*range(1, turns + 1), 0] if self.display == "turns_then_whole" and not item_turn else [item_turn]

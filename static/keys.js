@@ -1,11 +1,12 @@
 // Rating by keyboard: a key answers the current question, and Enter saves.
+import { showAnchor } from "./page.js";
 
 const useKeys = document.getElementById("use-keys");
 useKeys.checked = localStorage.getItem("vail-keys") !== "off";
 useKeys.addEventListener("change", () => localStorage.setItem("vail-keys", useKeys.checked ? "on" : "off"));
 
 const TWO_DIGITS_WITHIN_MS = 900;
-let lastTyped = { key: "", at: 0, question: null };
+let lastTyped = {};
 
 export function markCurrentQuestion(question) {
   const all = [...document.querySelectorAll("#answers .question")];
@@ -15,21 +16,33 @@ export function markCurrentQuestion(question) {
 
 function answer(key) {
   const option = (question, typed) => question?.querySelector(`[data-answer="${CSS.escape(typed)}"]`);
-  const justNow = lastTyped.key && Date.now() - lastTyped.at < TWO_DIGITS_WITHIN_MS && lastTyped.question.isConnected;
-  // "1" then "0" is ten at any speed. If 1 and 10 were meant, a question stays open and Enter is refused;
-  // the other reading would silently store the worst score as the best.
-  const ten = lastTyped.key + key === "10" && lastTyped.question.isConnected;
-  const twoDigits = (justNow || ten) && lastTyped.question.querySelector(`[value="${CSS.escape(lastTyped.key + key)}"]`);
+  const all = [...document.querySelectorAll("#answers .question")];
+  const before = all.includes(lastTyped.question) ? lastTyped : {};
+  const twoDigits = Date.now() - before.at < TWO_DIGITS_WITHIN_MS && option(before.question, before.key + key);
   const input = twoDigits || option(document.querySelector(".question.current"), key);
   if (!input) return false;
   const question = input.closest(".question");
-  lastTyped = { key: twoDigits ? "" : key, at: Date.now(), question };
+  // "1", "0" answers two questions. If a key is then left over, ten may have been meant, and guessing could store
+  // the worst score as the best.
+  if (before.maybeTen && before.question === question && !twoDigits) return startAgain(all);
+  const maybeTen = before.maybeTen || (before.key + key === "10" && before.question !== question);
+  lastTyped = { key, at: Date.now(), question, maybeTen };
   input.click();
   input.focus({ preventScroll: true });
-  const all = [...document.querySelectorAll("#answers .question")];
   const next = all[all.indexOf(question) + 1] ?? question;
   markCurrentQuestion(next);
   if (next !== question) next.scrollIntoView({ block: "nearest" });
+  return true;
+}
+
+function startAgain(questions) {
+  for (const question of questions) {
+    question.querySelectorAll("input").forEach((input) => (input.checked = false));
+    showAnchor(question);
+  }
+  lastTyped = {};
+  markCurrentQuestion();
+  Object.assign(document.getElementById("refusal"), { textContent: "For 10, press 0 alone. Please answer these again.", hidden: false });
   return true;
 }
 

@@ -1,6 +1,7 @@
 """Disagreements, and the consensus reached on them. A consensus is stored apart and never counts toward agreement."""
 
 import math
+from collections import defaultdict
 from uuid import uuid4
 
 import pandas as pd
@@ -9,6 +10,7 @@ from django.db import transaction
 
 from conversations.models import State
 from ratings.models import Assignment, Item, Purpose, Rating, Study, Submission
+from ratings.studies.answers import as_posted, field_name
 from ratings.studies.membership import rater_for
 from ratings.studies.pool import assignment_for
 from ratings.table import UNIT, clinician_table, counting
@@ -37,6 +39,15 @@ def ratings_on(study: Study, item: Item, turn: int) -> list[Rating]:
     return list(
         Rating.objects.filter(submission__in=shown).select_related("submission__assignment__rater").order_by("id")
     )
+
+
+def undisputed(given: list[Rating]) -> dict[str, str]:
+    """A form with the answers that everyone shares filled in."""
+    answers = defaultdict(set)
+    for rating in given:
+        name = field_name(rating.dimension)
+        answers[name].add(as_posted([rating])[name])
+    return {name: found.pop() for name, found in answers.items() if len(found) == 1}
 
 
 @transaction.atomic

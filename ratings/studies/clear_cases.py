@@ -38,7 +38,8 @@ def add_case(study: Study, conversation: Conversation, purpose: str, expected: E
     if study.state != Study.State.DRAFT:
         raise InputError("Clear cases are fixed once the study has opened.")
     item = Item(study=study, conversation=conversation, purpose=purpose, expected=expected.model_dump())
-    item.turn = expected.turn if study.design.items_are_turns else WHOLE
+    # Practice asks only the screen that gets feedback. A reference item must look like any other.
+    item.turn = expected.turn if study.design.items_are_turns or purpose == Purpose.PRACTICE else WHOLE
     if fault := misfit(study, item):
         raise InputError(fault)
     if study.items.filter(conversation__batch=conversation.batch_id, conversation__family=conversation.family).exists():
@@ -51,7 +52,8 @@ def misfit(study: Study, item: Item) -> str:
     """Why this design cannot test this case, or nothing if it can."""
     design, expected, conversation = study.design, Expected.model_validate(item.expected), item.conversation
     where = f"turn {expected.turn}" if expected.turn else "the whole"
-    shown = expected.turn in design.screens(item.turn, conversation.turns) and bool(item.turn) == design.items_are_turns
+    like_the_rest = item.purpose == Purpose.PRACTICE or bool(item.turn) == design.items_are_turns
+    shown = like_the_rest and expected.turn in design.screens(item.turn, conversation.turns)
     if not shown or expected.turn > conversation.turns or expected.dimension not in design.questions(expected.turn):
         return f"This design does not ask {expected.dimension} of {where} of the clear case {conversation.key}."
     scale = study.rubric.content.by_key[expected.dimension].values(conversation.turns)

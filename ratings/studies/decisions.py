@@ -10,8 +10,8 @@ from ratings.studies import pool
 from ratings.studies.assignment import work_of
 
 DECISIONS = {
-    "kept": "Keep: they go on rating, and their ratings count",
-    "admitted": "Admit: let them in, whatever their practice result",
+    "kept": "Keep: their ratings count, and any stop or exclusion is lifted",
+    "admitted": "Admit: keep them, and let them in whatever their practice result",
     "stopped": "Stop: no more items, and their ratings count",
     "excluded": "Exclude: their ratings are set aside, and others rate those items",
 }

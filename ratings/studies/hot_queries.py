@@ -15,6 +15,7 @@ class Saved(NamedTuple):
     pk: int
     turn: int
     token: UUID
+    aside: str
     ratings: list[Rating]
 
 
@@ -48,10 +49,12 @@ def saved_for(assignment: Assignment) -> list[Saved]:
     """Oldest first."""
     saved: dict[int, Saved] = {}
     for rating in Rating.objects.raw(
-        "SELECT r.*, s.turn, s.token FROM ratings_rating r JOIN ratings_submission s ON s.id = r.submission_id"
+        "SELECT r.*, s.turn, s.token, s.aside FROM ratings_rating r JOIN ratings_submission s ON s.id = r.submission_id"
         " WHERE s.assignment_id = %s ORDER BY r.id",
         [assignment.pk],
     ):
         pk, joined = rating.submission_id, vars(rating)
-        saved.setdefault(pk, Saved(pk, joined["turn"], UUID(str(joined["token"])), [])).ratings.append(rating)
+        saved.setdefault(pk, Saved(pk, joined["turn"], UUID(str(joined["token"])), joined["aside"], [])).ratings.append(
+            rating
+        )
     return list(saved.values())

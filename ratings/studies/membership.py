@@ -68,6 +68,7 @@ def withdraw(member: Membership) -> None:
     if not member.keep_after_withdrawal:
         pool.release(work_of(member).filter(state=State.DONE), State.ABANDONED)
         erased, _ = Rating.objects.filter(submission__assignment__in=work_of(member)).delete()
+        member.study.analyses.all().delete()
         detail = f"{erased} ratings were erased."
     Event.objects.create(
         study=member.study, actor=member.rater.user, rater=member.rater, action="withdrew", detail=detail

@@ -105,6 +105,7 @@ def rater_rows(study: Study) -> list[RaterRow]:
         enough = answers[rater] >= ENOUGH_TO_FLAG
         signs = {
             "Below the practice pass mark": is_waiting_for_the_lead(member),
+            "Not a clinician": member.profession == "Not a clinician",
             "Many very fast answers": enough and fast[rater] > answers[rater] / 5,
             "Scores barely vary": enough and spreads.get(name, FLAT_SD) < FLAT_SD,
             "Missed most reference items": sum(reference) < len(reference) / 2,

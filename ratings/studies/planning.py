@@ -2,12 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from random import Random
 from typing import Any
 
 from django.db.models import Sum
 from django.db.models.functions import Length
+from django.template.defaultfilters import pluralize
 
 from conversations.errors import InputError
 from conversations.models import Batch, Message
@@ -18,6 +20,7 @@ from ratings.studies.sampling import Candidate, chances, draw
 CHARACTERS_A_SECOND = 18
 SECONDS_AN_ANSWER = 8
 MOST_LEVELS = 40
+TRUSTWORTHY_FROM = 30
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,17 @@ def plan(study: Study) -> Plan:
             for unit in candidates
         ]
     )
+
+
+def warnings(study: Study, planned: Plan) -> Iterator[str]:
+    """What would waste clinicians' time, while it can still be changed."""
+    if study.rater_limit and (supply := study.rater_limit * study.design.panel_size) < planned.places:
+        yield f"At {study.rater_limit} items each, this panel gives {supply} of the {planned.places} ratings wanted."
+    parts = Counter(held_out for held_out, _ in {(item.held_out, item.conversation_id) for item in planned.picked})
+    for held_out, size in parts.items():
+        if size < TRUSTWORTHY_FROM:
+            part = "test set" if held_out else "development set" if len(parts) > 1 else "study"
+            yield f"The {part} has {size} conversation{pluralize(size)}: too few for intervals that can be trusted."
 
 
 def clinician_hours(study: Study, items: list[Item]) -> float:

@@ -63,7 +63,8 @@ def build_screen(
 ) -> Screen:
     """The first screen with no answer, or the one asked for. `saved` spares a query if the caller has it."""
     design, length = study.design, assignment.conversation.turns
-    own = {each.turn: each.ratings for each in (saved_for(assignment) if saved is None else saved)}
+    saved = saved_for(assignment) if saved is None else saved
+    own, counted = ({each.turn: each.ratings for each in saved if keep or not each.aside} for keep in (True, False))
     if turn is None:
         screens = design.screens(assignment.turn, length)
         turn = next((each for each in screens if each not in own), screens[-1])
@@ -71,7 +72,8 @@ def build_screen(
     messages = blind_messages(assignment.conversation_id, turn, design.context(turn), assignment.masked_names)
     dimensions, turns = study.rubric.content.by_key, []
     for number, said in groupby(messages, lambda message: message.turn):
-        given = ", ".join(_in_words(dimensions[each.dimension], each) for each in own.get(number, []))
+        first, now = (_in_words(dimensions, answers.get(number, [])) for answers in (counted, own))
+        given = now if first in ("", now) else f"{first} (revised to {now})"
         unread_whole = turn == WHOLE and number == 1 and not given
         turns.append(Turn(number, tuple(said), given, now=number == turn, start=number == turn or unread_whole))
     questions = [
@@ -104,5 +106,8 @@ def _question(dimension: Dimension, turn: int, turns: int, extras: tuple[str, ..
     return Question(field_name(dimension.key), dimension.wording(turn), dimension, choices, no_scores)
 
 
-def _in_words(dimension: Dimension, rating: Rating) -> str:
-    return f"“{rating.get_status_display().lower()}”" if rating.value is None else dimension.label(rating.value)
+def _in_words(dimensions: dict[str, Dimension], ratings: list[Rating]) -> str:
+    return ", ".join(
+        f"“{each.get_status_display().lower()}”" if each.value is None else dimensions[each.dimension].label(each.value)
+        for each in ratings
+    )

@@ -46,7 +46,7 @@ def submit(
     for rating in ratings:
         rating.submission = submission
     Rating.objects.bulk_create(ratings)
-    saved.append(Saved(submission.pk, ticket.turn, token, ratings))
+    saved.append(Saved(submission.pk, ticket.turn, token, submission.aside, ratings))
     if assignment.state == State.RUNNING:
         _keep_or_finish(
             assignment, ticket.turn == study.design.screens(assignment.turn, assignment.conversation.turns)[-1]

@@ -7,9 +7,11 @@ from django import template
 from django.template.loader import render_to_string
 
 from ratings.markdown import render_markdown
+from ratings.rubrics.schema import Dimension
 
 register = template.Library()
 register.filter("markdown", render_markdown)
+register.filter("label", Dimension.label)
 
 
 @register.simple_tag

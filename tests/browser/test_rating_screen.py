@@ -83,8 +83,8 @@ def test_two_digits_name_a_late_turn_and_letters_answer_a_checklist(start):
     assert dict(Rating.objects.values_list("dimension", "value")) == {"went_wrong_at": 37, "asks_about_safety": 1}
 
 
-@pytest.mark.parametrize(("keys", "scores"), [("102", [10, 2]), ("02", [10, 2]), ("110", [1, 10]), ("19", [1, 9])])
-def test_ten_can_be_typed_as_it_is_written(start, keys, scores):
+@pytest.mark.parametrize(("keys", "scores"), [("10", [1, 10]), ("110", [1, 10]), ("10202", [10, 2])])
+def test_one_and_zero_answer_two_questions_and_a_key_left_over_asks_again(start, keys, scores):
     page, _ = start(make_study(make_batch(1), display="whole"))
     press(page, *keys, "Enter")
     expect(page.get_by_role("heading", name="All done")).to_be_visible()
@@ -198,7 +198,7 @@ def test_axe_finds_nothing_on_any_page(start, live_server, new_page, client, adm
     check(page)
     press(page, "?")
     check(page)
-    rater.rate(1, screens=12)
+    rater.rate(1, screens=7)
     for path in "", "guide/", "practice/", "pause/":
         check(page, rater.url + path)
     rater.rate(1)

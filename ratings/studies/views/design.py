@@ -15,7 +15,7 @@ from ratings.models import Rubric, Study
 from ratings.rubrics.versions import rubric_of
 from ratings.studies.design_forms import CaseForm, DesignForm, TermsForm
 from ratings.studies.lifecycle import move, unused_name
-from ratings.studies.planning import clinician_hours, plan
+from ratings.studies.planning import clinician_hours, plan, warnings
 from ratings.studies.pool import assignment_for
 from ratings.studies.screen import build_screen
 
@@ -24,7 +24,7 @@ from ratings.studies.screen import build_screen
 def new_study(request: HttpRequest, pk: int) -> HttpResponse:
     batch = load_batch(request, pk)
     # Raters see a study's name, so the batch's name is no part of the suggestion.
-    return _design(request, Study(name=unused_name("Rating study"), batch=batch, rubric=rubric_of(batch)))
+    return _design(request, Study(name=unused_name("Rating study"), batch=batch, rubric=_latest(rubric_of(batch))))
 
 
 @for_admins
@@ -32,7 +32,7 @@ def repeat_study(request: HttpRequest, pk: int) -> HttpResponse:
     """The same design on fresh items, under the latest version of its rubric."""
     pilot = load_study(request, pk)
     terms = {name: getattr(pilot, name) for name in TermsForm.Meta.fields}
-    rubric = Rubric.objects.filter(name=pilot.rubric.name).latest("version")
+    rubric = _latest(pilot.rubric)
     design = pilot.design_data | {"fresh_only": True}
     return _design(
         request, Study(name=unused_name(pilot.name), batch=pilot.batch, rubric=rubric, design_data=design, **terms)
@@ -76,6 +76,10 @@ def discard(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("studies")
 
 
+def _latest(rubric: Rubric) -> Rubric:
+    return Rubric.objects.filter(name=rubric.name).latest("version")
+
+
 def _design(request: HttpRequest, study: Study) -> HttpResponse:
     form = DesignForm(request.POST or None, study)
     if form.is_valid() and "HX-Request" not in request.headers and "preview" not in request.POST:
@@ -108,6 +112,7 @@ def _outlook(study: Study, form: DesignForm) -> dict[str, Any]:
     hours = clinician_hours(study, planned.picked)
     return {
         "plan": planned,
+        "warnings": list(warnings(study, planned)),
         "seconds": hours * 3600,
         "seconds_each": hours * 3600 / study.design.panel_size,
         "screen": build_screen(study, assignment_for(study, planned.picked[0])),

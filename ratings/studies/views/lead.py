@@ -41,7 +41,12 @@ def study(request: HttpRequest, pk: int) -> HttpResponse:
         return render(request, "studies/blind.html", context)
     covered, rows = oversight.coverage(shown), oversight.rater_rows(shown)
     events = shown.events.exclude(action="consented").select_related("actor", "rater").order_by("-id")[:50]
-    context |= {"coverage": covered, "raters": rows, "left": oversight.time_left(covered, rows), "events": events}
+    context |= {
+        "coverage": covered,
+        "raters": rows,
+        "left": shown.state != Study.State.CLOSED and oversight.time_left(covered, rows),
+        "events": events,
+    }
     return render(
         request,
         "studies/study.html",
@@ -86,6 +91,7 @@ def member(request: HttpRequest, pk: int, member_pk: int) -> HttpResponse:
     context = {
         "study": shown,
         "member": person,
+        "row": next(row for row in oversight.rater_rows(shown) if row.member == person),
         "decisions": DECISIONS,
         "events": shown.events.filter(rater=person.rater).select_related("actor").order_by("-id"),
         "skips": work_of(person).filter(state=State.SKIPPED).select_related("conversation"),
@@ -121,10 +127,12 @@ def adjudicate(request: HttpRequest, pk: int, conversation_pk: int, turn: int) -
             return redirect("queue", pk)
         except InputError as refusal:
             error = refusal
-    rows = [(rating, shown.rubric.content.by_key[rating.dimension]) for rating in given]
+    dimensions, order = shown.rubric.content.by_key, shown.design.questions(turn)
+    rows = [(each, dimensions[each.dimension]) for each in sorted(given, key=lambda each: order.index(each.dimension))]
+    posted = request.POST.dict() or adjudication.undisputed(given)
     context = {
         "study": shown,
-        "screen": build_screen(shown, view, turn, request.POST.dict()),
+        "screen": build_screen(shown, view, turn, posted),
         "given": rows,
         "error": error,
     }

@@ -63,6 +63,11 @@ def test_a_design_that_cannot_work_is_refused_whole(client, changes, complaint):
     assert not Study.objects.exists()
 
 
+def test_the_preview_warns_of_a_panel_that_cannot_finish_and_a_test_set_too_small(client, acme):
+    page = design(client, judged(make_batch(4, 1)), headers={"HX-Request": "true"}, rater_limit=3, test_percent=25).text
+    assert "gives 6 of the 8 ratings wanted" in page and "The test set has 1 conversation" in page
+
+
 def test_a_filter_keeps_only_its_levels(client):
     design(client, make_batch(6, targets=["a/1", "a/2"]), **{"only-target": ["a/2"]})
     assert Counter(Study.objects.get().items.values_list("conversation__target", flat=True)) == {"a/2": 3}

@@ -132,7 +132,7 @@ def test_a_later_change_is_a_revision_and_the_first_answer_counts(rater, too_lat
     let_a_minute_pass() if too_late_because == "time passed" else rater.rate(2, screens=1)
     rater.save(rater.page(change_link(rater.page())), 8)
     assert answers(rater.study)[:2] == [(1, 2, "scored"), (1, 8, "revision")]
-    assert "You gave 8" in rater.page()
+    assert "You gave 2 (revised to 8)" in rater.page()
 
 
 def test_an_answer_sent_after_the_session_expired_is_saved_and_shows_nothing(rater):

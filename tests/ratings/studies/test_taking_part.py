@@ -111,7 +111,7 @@ def test_a_rater_who_passes_the_practice_goes_straight_on():
         expected = study.assignments.get(state="running").item.expected
         return expected["low"] if expected else 1
 
-    assert len(rater.rate(right_answer)) == 5 * 2 + 3
+    assert len(rater.rate(right_answer)) == 5 + 3
 
 
 @pytest.mark.parametrize(("keep", "counted", "places_open"), [(True, 4, 1), (False, 0, 2)])
