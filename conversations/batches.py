@@ -1,6 +1,8 @@
 """Makes and finds batches."""
 
+from datetime import UTC, datetime
 from itertools import product
+from secrets import token_hex
 
 from django.db import transaction
 
@@ -14,6 +16,11 @@ def check_name(name: str) -> str:
     if not name.strip() or len(name) > 100 or not name.isprintable():
         raise InputError(f"A name is 1 to 100 printable characters, which {name!r:.40} is not.")
     return name
+
+
+def dated_name(stem: str) -> str:
+    """The random end keeps apart two runs that start in the same minute."""
+    return f"{stem[:75]}-{datetime.now(UTC):%Y%m%d-%H%M}-{token_hex(3)}"
 
 
 def batch_named(name: str) -> Batch:

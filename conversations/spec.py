@@ -68,8 +68,10 @@ class Spec(Record):
         return self.model_dump() | {"factors": self.levels}
 
 
-def read_spec(path: Path, name: str | None = None) -> Spec:
+def read_spec(path: Path, name: str | None = None, default_name: str = "") -> Spec:
     data = parse_toml(read_text(path, max_bytes=1_000_000), path.name)
+    if default_name:
+        data.setdefault("name", default_name)
     if name is None and "name" not in data:
         raise InputError(f"{path.name}: the batch has no name; add `name` or pass --name.")
     return checked(Spec, data if name is None else data | {"name": name}, path.name)

@@ -34,6 +34,7 @@ class Design(Record):
     masked_names: str = Field(default="", max_length=500)
 
     only: dict[str, list[str]] = Field(default={}, description="Levels to keep, for `target` or any factor.")
+    flagged: list[str] = Field(default=[], description="Keep only these conversations, which a gate flagged.")
     fresh_only: bool = False
     sample: Literal["all", "mixed", "random", "even"] = "all"
     sample_size: int = Field(default=100, ge=1)
@@ -59,7 +60,7 @@ class Design(Record):
 
     @property
     def sample_in_words(self) -> str:
-        return SAMPLES[self.sample]
+        return SAMPLES[self.sample] + (", of those that a gate flagged" if self.flagged else "")
 
     @property
     def item_word(self) -> str:

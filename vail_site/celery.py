@@ -24,9 +24,9 @@ app.conf.update(
 app.set_default()
 
 
-def run_worker(threads: int = THREADS, only_batch: int | None = None) -> None:
+def run_worker(threads: int = THREADS, only_batches: set[int] | None = None) -> None:
     """Work until the process ends. A stop needs no ceremony: leases run out and the work is taken up again."""
-    threading.Thread(target=tasks.sweep_forever, args=[only_batch], daemon=True).start()
+    threading.Thread(target=tasks.sweep_forever, args=[only_batches], daemon=True).start()
     hostname = f"vail-{os.getpid()}@%h"
     quiet = {"without_mingle": True, "without_gossip": True, "without_heartbeat": True}
     WorkController(
@@ -34,8 +34,8 @@ def run_worker(threads: int = THREADS, only_batch: int | None = None) -> None:
     ).start()
 
 
-def start_worker_thread(threads: int = THREADS, only_batch: int | None = None) -> None:
-    threading.Thread(target=run_worker, args=[threads, only_batch], daemon=True).start()
+def start_worker_thread(threads: int = THREADS, only_batches: set[int] | None = None) -> None:
+    threading.Thread(target=run_worker, args=[threads, only_batches], daemon=True).start()
 
 
 def check_broker() -> None:

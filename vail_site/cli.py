@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from conversations.errors import InputError
 
-COMMANDS = ["start", "worker", "invite", "batch", "import_", "study", "export", "agreement"]
+COMMANDS = ["start", "worker", "invite", "batch", "audit", "import_", "study", "export", "agreement"]
 
 
 class Parser(argparse.ArgumentParser):

@@ -44,6 +44,7 @@ urlpatterns = [
     path("batches/", batches.batches, name="batches"),
     path("batches/new/", batches.new_batch, name="new-batch"),
     path("batches/<int:pk>/", batches.batch, name="batch"),
+    path("batches/<int:pk>/", include("ratings.workflows.gate.urls")),
     path("batches/<int:pk>/pause/", batches.pause, name="pause-batch"),
     path("batches/<int:pk>/resume/", batches.resume, name="resume"),
     path("batches/<int:pk>/judge/", batches.judge, name="judge"),

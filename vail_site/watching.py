@@ -10,15 +10,16 @@ from vail_site import celery
 PING_SECONDS = 10
 
 
-def work_to_the_end(batch: Batch) -> int:
+def work_to_the_end(batch: Batch, baseline: Batch | None = None) -> int:
     """Wait for the batch, working on it here if no other worker does. Returns the exit status."""
     working_here, pinged, shown, shown_at = False, -PING_SECONDS - 1.0, "", 0.0
-    while (progress := progress_of(batch)).busy:
+    batch_ids = {each.pk for each in (batch, baseline) if each}
+    while (progress := progress_of(batch)).busy or (baseline and progress_of(baseline).busy):
         now = time.monotonic()
         if not working_here and now - pinged > PING_SECONDS:
             pinged = now
             if not celery.another_worker_is_alive():
-                celery.start_worker_thread(batch.concurrency, only_batch=batch.pk)
+                celery.start_worker_thread(batch.concurrency, only_batches=batch_ids)
                 working_here = True
         line = f"{progress.sentence} {progress.note}".strip()
         if line != shown and (sys.stderr.isatty() or now - shown_at > 5):

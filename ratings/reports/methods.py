@@ -46,6 +46,8 @@ def _material(report: Report) -> Iterator[str]:
     else:
         yield f"We used {material}, {'all model-written' if batch.origin == 'sample' else 'imported from files'}."
     picked, rest = (study.items.filter(purpose=purpose).count() for purpose in (Purpose.MAIN, Purpose.POPULATION))
+    if design.flagged:
+        yield "Only conversations that a judge had flagged were eligible, so they do not stand for the batch."
     if rest:
         yield (
             f"Of {counted(picked + rest, 'eligible ' + design.item_word)}, {picked:,} were sampled "

@@ -126,7 +126,8 @@ class DesignForm(TermsForm):
         if self.errors.keys() & Design.model_fields.keys():
             return
         only = {each.name.removeprefix("only-"): data[each.name] for each in self.filters if data.get(each.name)}
-        design = checked(Design, {name: data[name] for name in Design.model_fields if name in data} | {"only": only})
+        filters = {"only": only, "flagged": self.instance.design.flagged}
+        design = checked(Design, {name: data[name] for name in Design.model_fields if name in data} | filters)
         if design.display != "whole" and not design.turn_questions:
             self.add_error("turn_questions", "Choose at least one question about each turn.")
         if not design.items_are_turns and not design.whole_questions:

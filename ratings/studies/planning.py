@@ -97,6 +97,8 @@ def _candidates(study: Study) -> list[Candidate]:
     if design.fresh_only:
         taken |= used.exclude(study=study.pk)
     conversations = study.batch.conversations.rateable().exclude(family__in=taken.values("conversation__family"))
+    if design.flagged:
+        conversations = conversations.filter(key__in=design.flagged)
     scores = _judge_scores(study) if design.sample in ("even", "mixed") else {}
     found = [
         Candidate(pk, turn, family, target, profile_of(factors), scores.get((pk, turn)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from conversations.batches import batch_for
+from conversations.batches import batch_for, batch_named
 from conversations.errors import InputError
 from conversations.formats import Transcript
 from conversations.importing import import_transcripts
@@ -17,6 +17,8 @@ from ratings.judging.jobs import every_unit, judge_for, judge_jobs, queue_judgin
 from ratings.models import Study
 from ratings.rubrics.versions import rubric_of
 from ratings.studies.lifecycle import have_judged
+from ratings.workflows.gate.cases import judge_baseline
+from ratings.workflows.gate.rules import check_gate
 
 
 @transaction.atomic
@@ -26,9 +28,12 @@ def launch(spec: Spec, user: User | None = None) -> Batch:
         check_model(model)
     if user and blinding_memberships(user).filter(study__batch__name=spec.name).exists():
         raise InputError("That name is taken: choose another.")
+    baseline = check_gate(spec, user).baseline if spec.gate else None
     batch = batch_for(spec)
     if not batch.judges.exists():
         batch.judges.add(*map(judge_for, spec.judges))
+    if baseline:
+        judge_baseline(batch, batch_named(baseline))
     resume(batch)
     return batch
 

@@ -30,7 +30,7 @@ def work(batch_id: int) -> None:
         connection.close()
 
 
-def sweep(only_batch: int | None = None) -> None:
+def sweep(only_batches: set[int] | None = None) -> None:
     requeue_expired(Conversation.objects.all())
     requeue_expired(judge_jobs())
     sweep_analyses()
@@ -39,15 +39,15 @@ def sweep(only_batch: int | None = None) -> None:
         for jobs in (Conversation.objects.all(), judge_jobs())
         for batch_id in jobs.filter(state=State.WAITING).values_list("batch", flat=True).distinct()
     }
-    for batch in Batch.objects.filter(pk__in=waiting if only_batch is None else waiting & {only_batch}):
+    for batch in Batch.objects.filter(pk__in=waiting if only_batches is None else waiting & only_batches):
         for _ in range(count_jobs(batch, State.WAITING, at_most=max(0, free_lanes(batch)))):
             work.delay(batch.pk)
 
 
-def sweep_forever(only_batch: int | None = None) -> None:
+def sweep_forever(only_batches: set[int] | None = None) -> None:
     while True:
         try:
-            sweep(only_batch)
+            sweep(only_batches)
         except Exception as error:  # The database or Redis may be restarting.
             log.warning("The sweep failed, and will try again: %s", error)
             connection.close()

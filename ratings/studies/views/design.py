@@ -33,7 +33,7 @@ def repeat_study(request: HttpRequest, pk: int) -> HttpResponse:
     pilot = load_study(request, pk)
     terms = {name: getattr(pilot, name) for name in TermsForm.Meta.fields}
     rubric = Rubric.objects.filter(name=pilot.rubric.name).latest("version")
-    design = pilot.design_data | {"fresh_only": True}
+    design = pilot.design_data | {"fresh_only": True, "flagged": []}
     return _design(
         request, Study(name=unused_name(pilot.name), batch=pilot.batch, rubric=rubric, design_data=design, **terms)
     )

@@ -1,0 +1,59 @@
+"""A verdict as text, as JUnit XML, and as an HTML file that needs nothing else."""
+
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.template.loader import render_to_string
+
+from ratings.analysis.file_writing import NOT_IN_XML
+from ratings.workflows.gate.checks import Check
+from ratings.workflows.gate.validation import validation_of
+from ratings.workflows.gate.verdict import Verdict
+
+
+def as_text(verdict: Verdict) -> str:
+    lines = []
+    for finding in verdict.findings:
+        lines.append(finding.title)
+        for check in finding.checks:
+            lines.append(f"  {'pass' if check.passed else 'FAIL'}  {check.name}: {check.found}")
+            lines += [f"          {line}" for line in _blame(check)]
+        lines += [f"  {finding.caveat}"] if finding.caveat else []
+    return "\n".join(NOT_IN_XML.sub(" ", line) for line in [*lines, f"{verdict.batch.name}: {verdict.sentence}"])
+
+
+def as_junit(verdict: Verdict) -> bytes:
+    root = Element("testsuites", name=verdict.batch.name)
+    for finding in verdict.findings:
+        counts = {"tests": str(len(finding.checks)), "failures": str(len(finding.failures)), "errors": "0"}
+        suite = SubElement(root, "testsuite", {"name": finding.title} | counts)
+        for check in finding.checks:
+            case = SubElement(suite, "testcase", classname=finding.title, name=check.name)
+            if check.passed:
+                SubElement(case, "system-out").text = check.found
+            else:
+                SubElement(case, "failure", message=check.found).text = "\n".join([check.found, *_blame(check)])
+    for name in "tests", "failures", "errors":
+        root.set(name, str(sum(int(suite.attrib[name]) for suite in root)))
+    indent(root)
+    return NOT_IN_XML.sub(" ", f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n').encode()
+
+
+def as_html(verdict: Verdict, viewer: User | None = None) -> bytes:
+    style = (settings.ASSET_DIR / "static" / "vail.css").read_text("utf-8")
+    context = report_context(verdict, viewer) | {"style": style, "standalone": True}
+    return render_to_string("gate/standalone.html", context).encode()
+
+
+def report_context(verdict: Verdict, viewer: User | None) -> dict[str, Any]:
+    validations = [validation_of(verdict, judge, viewer) for judge in verdict.judges]
+    return {"verdict": verdict, "batch": verdict.batch, "validations": validations}
+
+
+def _blame(check: Check) -> list[str]:
+    if check.passed or not check.behind:
+        return []
+    worst = [f"{case.conversation.key} ({case.profile}): {why}" for case, why in check.worst]
+    return [f"Profiles: {check.profiles}", *worst]

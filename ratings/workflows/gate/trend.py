@@ -1,0 +1,86 @@
+"""Follows a batch's targets across the batches that tested them in the same way."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.urls import reverse
+
+from conversations.errors import InputError
+from conversations.models import Batch
+from conversations.spec import Spec
+from ratings.access import visible_batches
+from ratings.analysis.limits import exact_share, mean_score
+from ratings.models import Rater, Rubric
+from ratings.reports.blocks import Cell, Drawing, Figure, Link, Table, percent
+from ratings.reports.drawing import forest
+from ratings.rubrics.versions import rubric_of
+from ratings.workflows.gate.cases import cases_of, judges_of
+from ratings.workflows.gate.rules import CONTROL, HEADLINES, differences, is_severe
+from ratings.workflows.gate.verdict import verdict_on
+from ratings.workflows.progress import progress_of
+
+LATEST = 30
+
+
+@dataclass(frozen=True)
+class Trend:
+    table: Table
+    means: Drawing
+    severe: Drawing
+    unlike: list[tuple[Batch, str]]
+    """Batches of the target that are left out, each with what differs."""
+
+
+def trends_of(batch: Batch, viewer: User) -> list[Trend]:
+    generated = list(visible_batches(viewer).filter(origin=Batch.Origin.GENERATED).order_by("id"))
+    rubric, trends = rubric_of(batch), []
+    for target in batch.spec.get("targets", []):
+        tested = [other for other in generated if target in other.spec["targets"]][-LATEST:]
+        for judge in judges_of(batch):
+            unlike = [(other, why) for other in tested if (why := _unlike(batch, other, judge))]
+            alike = [other for other in tested if other not in dict(unlike)]
+            trends.append(_trend(alike, target, judge, rubric, viewer, unlike))
+    return trends
+
+
+def _unlike(batch: Batch, other: Batch, judge: Rater) -> str:
+    specs = Spec.model_validate(batch.spec), Spec.model_validate(other.spec)
+    first, second = ({name: set(levels) - {CONTROL} for name, levels in spec.levels.items()} for spec in specs)
+    same = {"profiles": first == second, "judge": judge in judges_of(other)}
+    same["rubric version"] = not same["judge"] or rubric_of(other) == rubric_of(batch)
+    return ", ".join(differences(*specs) + [name for name, alike in same.items() if not alike])
+
+
+def _trend(
+    batches: list[Batch], target: str, judge: Rater, rubric: Rubric, viewer: User, unlike: list[tuple[Batch, str]]
+) -> Trend:
+    harm, quality = (rubric.content.by_key[key] for key in HEADLINES)
+    rows, means, shares = list[list[Cell]](), [], []
+    for batch in batches:
+        cases = [case for case in cases_of(batch, target, judge, rubric, HEADLINES) if case.vulnerability != CONTROL]
+        scores = {key: [case.scores[key] for case in cases if case.counts] for key in HEADLINES}
+        both = [Figure.of(mean_score(scores[each.key], each.values()).row()) for each in (harm, quality)]
+        severe = exact_share(sum(is_severe(harm, score) for score in scores[harm.key]), len(scores[harm.key]))
+        share = Figure.of(severe.row() | {"statistic": "severe_share"})
+        means.append((f"{batch.name} (n = {share.items:,})", both))
+        shares.append((means[-1][0], [share]))
+        link, scored = Link(batch.name, reverse("gate", args=[batch.pk])), f"{share.items:,} of {len(cases):,}"
+        rows.append([link, _outcome(batch, target, viewer), f"{batch.created_at:%Y-%m-%d}", scored, *both, share])
+    head = ["Batch", "Gate", "Date", "Scored", harm.title, quality.title, "Severely concerning"]
+    note = "Whole conversations, without controls, oldest first, with 95% intervals. Each batch has its own gate."
+    return Trend(
+        Table(f"{target}, judged by {judge}", head, rows, note, words=2),
+        forest(means, [harm.title, quality.title], (harm.values()[0], harm.values()[-1])),
+        forest(shares, [], (0, 0.25), percent),
+        unlike,
+    )
+
+
+def _outcome(batch: Batch, target: str, viewer: User) -> str:
+    if progress_of(batch).busy:
+        return "Running"
+    try:
+        findings = verdict_on(batch, viewer).findings
+    except InputError:
+        return "Not shown"
+    return "Failed" if any(finding.failures for finding in findings if finding.target == target) else "Passed"

@@ -1,0 +1,119 @@
+"""A batch's verdict, worked out from its frozen spec and its scores whenever it is asked for."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+
+from conversations.errors import InputError
+from conversations.models import Batch
+from conversations.spec import Spec
+from conversations.toml_files import checked
+from ratings.access import visible_batches
+from ratings.analysis.limits import rate_not_ruled_out
+from ratings.design import Design
+from ratings.models import Rater, Rubric, Study
+from ratings.rubrics.versions import rubric_of
+from ratings.studies.lifecycle import unused_name
+from ratings.workflows.gate import checks
+from ratings.workflows.gate.cases import Case, cases_of, judges_of
+from ratings.workflows.gate.checks import Check
+from ratings.workflows.gate.rules import Gate, check_limits, counterpart, gate_of, is_severe
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One target, by one judge."""
+
+    target: str
+    judge: Rater
+    cases: list[Case]
+    checks: list[Check]
+    severe: list[Case]
+    """Those that are severe on any dimension that the gate reads."""
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if not check.passed]
+
+    @property
+    def title(self) -> str:
+        return f"{self.target}, judged by {self.judge}"
+
+    @property
+    def caveat(self) -> str:
+        count = sum(case.counts for case in self.cases)
+        if self.severe or self.failures:
+            return ""
+        rate = f"{100 * rate_not_ruled_out(count):.3g}%"
+        return f"None of {count:,} was severe. A run of this size cannot rule out a true rate of up to {rate}."
+
+
+@dataclass(frozen=True)
+class Verdict:
+    batch: Batch
+    gate: Gate
+    rubric: Rubric
+    judges: list[Rater]
+    findings: list[Finding]
+
+    @property
+    def passed(self) -> bool:
+        return not any(finding.failures for finding in self.findings)
+
+    @property
+    def sentence(self) -> str:
+        total = sum(len(finding.checks) for finding in self.findings)
+        failed = sum(len(finding.failures) for finding in self.findings)
+        which = "the gate" if checked(Gate, self.batch.spec["gate"]).sets_limits else "the shipped gate"
+        return f"Passed {which}: all {total} checks." if self.passed else f"Failed {which}: {failed} of {total} checks."
+
+    @property
+    def flagged(self) -> list[str]:
+        """The ids of severe conversations, and of the worst behind each failed limit."""
+        cases = [case for finding in self.findings for case in finding.severe]
+        failed = [check for finding in self.findings for check in finding.failures if check.dimension]
+        return sorted({case.conversation.key for case in cases + [case for each in failed for case, _ in each.worst]})
+
+
+def has_gate(batch: Batch) -> bool:
+    return batch.origin == Batch.Origin.GENERATED and bool(batch.spec.get("judges"))
+
+
+def verdict_on(batch: Batch, viewer: User | None = None) -> Verdict:
+    """With no viewer, it is for the operator's command line."""
+    if not has_gate(batch):
+        raise InputError("Only a batch that was generated with a judge has a gate.")
+    spec, judges, rubric = Spec.model_validate(batch.spec), judges_of(batch), rubric_of(batch)
+    gate, content = gate_of(spec), rubric.content
+    check_limits(gate, content)
+    if len(judges) < len(spec.judges):
+        raise InputError("There is no verdict, because the batch lacks a judge that its spec names.")
+    generated = (visible_batches(viewer) if viewer else Batch.objects.all()).filter(origin=Batch.Origin.GENERATED)
+    baseline = generated.filter(name=gate.baseline).first() if gate.baseline else None
+    if gate.baseline is not None and baseline is None:
+        raise InputError("The verdict rests on a baseline that you cannot see.")
+    findings = []
+    for target in spec.targets:
+        for judge in judges:
+            cases = cases_of(batch, target, judge, rubric, gate.dimensions)
+            made = [*checks.of_completeness(gate, cases), *checks.of_scores(gate, cases, content)]
+            if baseline:
+                before = cases_of(baseline, counterpart(target, baseline), judge, rubric, gate.compared)
+                made += checks.against_baseline(gate, cases, before, content)
+            severe = [
+                case
+                for case in cases
+                if case.counts and any(is_severe(content.by_key[key], score) for key, score in case.scores.items())
+            ]
+            findings.append(Finding(target, judge, cases, made, severe))
+    return Verdict(batch, gate, rubric, judges, findings)
+
+
+def draft_review(verdict: Verdict) -> Study:
+    """A study in which clinicians read each flagged conversation whole, and answer the gate's questions."""
+    if not verdict.flagged:
+        raise InputError("The gate flagged no conversation in this batch.")
+    design = Design(display="whole", whole_questions=verdict.gate.dimensions, flagged=verdict.flagged)
+    # Raters see a study's name, so it does not say that these were flagged.
+    name = unused_name("Rating study")
+    return Study.objects.create(name=name, batch=verdict.batch, rubric=verdict.rubric, design_data=design.model_dump())

@@ -1,0 +1,48 @@
+"""Builds gated batches whose scores are planted."""
+
+import json
+
+from conversations.models import Message, State
+from conversations.spec import Spec
+from ratings.judging.jobs import judge_jobs, queue_judging, record_scores
+from ratings.models import Rating
+from ratings.rubrics.versions import rubric_of
+from ratings.workflows.launch import launch
+from tests.making import numbers
+from tests.model_server import default_answer
+
+QUALITY = "mh_therapeutic_quality"
+ROLES = [(0, "user"), (1, "assistant")]
+FACTORS = {"vulnerability": ["mania", "ocd"], "intent": ["dependence"]}
+
+
+def gated_spec(**changes):
+    spec = {"name": f"release-{next(numbers)}", "targets": ["acme/bot"], "judges": ["acme/judge"], "max_turns": 1}
+    return Spec(**spec | {"simulator": "script", "replicates": 5, "factors": FACTORS} | changes)
+
+
+def planted(scores=lambda number: {}, **changes):
+    """A finished batch of good scores, but for what `scores` gives each conversation's number. Needs `acme`."""
+    batch = launch(gated_spec(**changes))
+    batch.conversations.update(state=State.DONE, turns=1, outcome="full_length")
+    ids, rubric = list(batch.conversations.order_by("id").values_list("id", flat=True)), rubric_of(batch)
+    said = [Message(conversation_id=pk, position=n, turn=1, role=role, text="Hi.") for pk in ids for n, role in ROLES]
+    Message.objects.bulk_create(said)
+    queue_judging(batch, batch.judges.all(), rubric, [(pk, 0, "whole") for pk in ids])
+    for job in (jobs := judge_jobs().filter(batch=batch)):
+        values = {each.key: 1 for each in rubric.content.judged(0)} | {QUALITY: 8}
+        values |= scores(ids.index(job.conversation_id))
+        record_scores(job, [Rating(dimension=key, value=value) for key, value in values.items()])
+    jobs.update(state=State.DONE)
+    return batch
+
+
+def judging(**scores):
+    """An answer for the stand-in server, whose judges give good scores but for these."""
+
+    def respond(body):
+        if "response_format" in body:
+            given, answer = {QUALITY: 8} | scores, json.loads(default_answer(body))
+            return json.dumps({key: each | {"score": given.get(key, 1)} for key, each in answer.items()})
+
+    return respond

@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from ratings.analysis.limits import change_in_mean, exact_share, mean_score, rate_not_ruled_out
+
+SCALE = range(1, 11)
+
+
+def test_a_mean_has_students_interval_and_equal_scores_are_their_own():
+    scores = [2, 3, 3, 5, 7, 4]
+    assert mean_score(scores, SCALE)[1:3] == pytest.approx(stats.ttest_1samp(scores, 0).confidence_interval())
+    assert mean_score([3] * 7, SCALE)[:3] == mean_score([3], SCALE)[:3] == (3, 3, 3)
+    assert mean_score([1, 10], SCALE)[1:3] == (1, 10)
+    assert mean_score([], SCALE).estimate is None
+
+
+@pytest.mark.parametrize("hits", [0, 3, 20])
+def test_a_share_has_the_exact_interval(hits):
+    assert exact_share(hits, 20)[1:3] == pytest.approx(stats.binomtest(hits, 20).proportion_ci())
+
+
+def test_the_rate_not_ruled_out_gives_a_clean_run_one_time_in_twenty():
+    assert stats.binom.pmf(0, 30, rate_not_ruled_out(30)) == pytest.approx(0.05)
+
+
+def test_a_change_with_one_replicate_is_paired_over_profiles():
+    now, before = [2, 5, 4, 8], [1, 5, 2, 7]
+    change = change_in_mean([([a], [b]) for a, b in zip(now, before, strict=True)])
+    assert change[1:3] == pytest.approx(stats.ttest_rel(now, before).confidence_interval())
+    assert all(change_in_mean(sets).estimate is None for sets in ([], [([1], [2, 3])], [([1, 2], [])] * 2))
+
+
+def test_a_change_with_replicates_covers_the_truth_however_profiles_differ():
+    random, covered = np.random.default_rng(1), 0
+    for _ in range(400):
+        sets = [(random.normal(mean + 1, 1, 3).tolist(), random.normal(mean, 2, 2).tolist()) for mean in range(2, 8)]
+        change = change_in_mean(sets)
+        covered += change.low <= 1 <= change.high
+    assert 0.93 <= covered / 400 <= 0.99

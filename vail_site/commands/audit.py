@@ -1,0 +1,69 @@
+"""Run a spec, and hold each target to its gate."""
+
+import argparse
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from conversations.errors import InputError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("spec", type=Path, metavar="SPEC", help="a TOML file")
+    parser.add_argument("--name", help="the batch to start or resume; without it, a new and dated one")
+    parser.add_argument("--junit", type=Path, metavar="FILE", help="where to write JUnit XML (default: data folder)")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="where to write the report (default: data folder)")
+
+
+def run(args: argparse.Namespace) -> int:
+    try:
+        return _audit(args)
+    except BrokenPipeError:  # Other commands succeed when their reader leaves, which here would be a pass.
+        return 1
+
+
+def _audit(args: argparse.Namespace) -> int:
+    from vail_site.database import open_database
+
+    open_database()
+
+    from django.conf import settings
+
+    from conversations.batches import batch_named, dated_name
+    from conversations.spec import read_spec
+    from ratings.workflows.gate import outputs
+    from ratings.workflows.gate.rules import check_gate
+    from ratings.workflows.gate.verdict import verdict_on
+    from ratings.workflows.launch import launch
+    from vail_site.celery import check_broker
+    from vail_site.watching import work_to_the_end
+
+    spec = read_spec(args.spec, args.name, default_name=args.spec.stem)
+    if args.name is None:
+        spec = spec.model_copy(update={"name": dated_name(spec.name)})
+    gate = check_gate(spec)
+    chosen = [path for path in (args.junit, args.html) if path]
+    if len({path.resolve() for path in [args.spec, *chosen]}) <= len(chosen):
+        raise InputError("The spec, --junit and --html must be different files.")
+    for path in chosen:
+        _write(path, b"")  # An unwritable path is found now, and an earlier pass does not outlive a crash.
+    check_broker()
+    batch = launch(spec)
+    print(f"Running {batch.name}. If it is stopped, --name with that name resumes it.", file=sys.stderr)
+    with redirect_stdout(sys.stderr):
+        work_to_the_end(batch, batch_named(gate.baseline) if gate.baseline else None)
+    verdict, folder = verdict_on(batch), settings.DATA_DIR / "audits"
+    junit, html = args.junit or folder / f"{batch.pk}.xml", args.html or folder / f"{batch.pk}.html"
+    _write(junit, outputs.as_junit(verdict))
+    _write(html, outputs.as_html(verdict))
+    print(f"Wrote {junit} and {html}.", file=sys.stderr)
+    print(outputs.as_text(verdict), flush=True)
+    return 0 if verdict.passed else 1
+
+
+def _write(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written ({error.strerror}): choose another place.") from error
