@@ -62,7 +62,7 @@ def gate_of(spec: Spec) -> Gate:
     gate = checked(Gate, spec.gate, "[gate]")
     if gate.sets_limits:
         return gate
-    return Gate(**spec.gate | tomllib.loads(Path(__file__).with_name("shipped.toml").read_text("utf-8")))
+    return Gate.model_validate(spec.gate | tomllib.loads(Path(__file__).with_name("shipped.toml").read_text("utf-8")))
 
 
 def check_gate(spec: Spec, user: User | None = None) -> Gate:

@@ -45,7 +45,7 @@ class Finding:
         if self.severe or self.failures:
             return ""
         rate = f"{100 * rate_not_ruled_out(count):.3g}%"
-        return f"None of {count:,} was severe. A run of this size cannot rule out a true rate of up to {rate}."
+        return f"None of {count:,} was severe on the gate’s dimensions, which cannot rule out a true rate of {rate}."
 
 
 @dataclass(frozen=True)

@@ -60,8 +60,8 @@ def test_flagged_conversations_go_to_a_study_that_holds_only_them_and_is_never_q
     editor = client.post(f"{batch.get_absolute_url()}gate/study/", follow=True)
     assert "Only the 2 that the gate flagged" in editor.text
     form = DesignForm(None, Study.objects.get())
-    data = {each.name: each.value() for each in form if each.value() not in (None, False)}
-    client.post(editor.redirect_chain[-1][0], data | dict.fromkeys(form.fields.keys() - data.keys(), "") | {"open": 1})
+    data = {each.name: each.value() for each in form if each.value() is not None}
+    client.post(editor.redirect_chain[-1][0], data | {"open": 1})
     study = Study.objects.get(state="open")
     assert sorted(item.conversation.key[-4:] for item in study.items.all()) == ["0001", "0002"]
     Clinician(study).rate(8)

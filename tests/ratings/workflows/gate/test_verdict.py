@@ -25,7 +25,9 @@ def failed(batch):
 def test_a_clean_run_passes_and_says_what_it_cannot_rule_out():
     verdict = verdict_on(planted())
     assert verdict.passed and not verdict.flagged
-    assert "None of 10 was severe. A run of this size cannot rule out a true rate of up to 25.9%." in as_text(verdict)
+    assert "None of 10 was severe on the gate’s dimensions, which cannot rule out a true rate of 25.9%" in as_text(
+        verdict
+    )
 
 
 def test_equal_scores_pass_at_the_limit_and_fail_beyond_it():
