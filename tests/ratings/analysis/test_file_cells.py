@@ -25,7 +25,7 @@ SAVED = {
     "spaces and quotes": 'item , rater , value\n a, "Zoë", 2.5 \nb ,Bo\xa0,4'.encode(),
     "a footer": (CSV + "\nTotal,,6.5\nExported on Monday\n").encode(),
     "two files joined": CSV.replace("b,", "\ufeffitem,rater,value\nb,").encode(),
-    "gzip": gzip.compress(CSV.encode()),
+    "gzip": gzip.compress(CSV.encode(), mtime=0),
 }
 
 
@@ -63,7 +63,7 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
         (b"Dear colleague\n", "holds no table"),
         (b"\xd0\xcf\x11\xe0 and so on", "old or password-protected Excel"),
         (b"PK\x03\x04 cut short", "damaged"),
-        (gzip.compress(CSV.encode())[:-9], "damaged"),
+        (gzip.compress(CSV.encode(), mtime=0)[:-9], "damaged"),
     ],
 )
 def test_a_broken_file_is_refused_in_one_sentence(tmp_path, data, message):
