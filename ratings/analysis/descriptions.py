@@ -15,6 +15,7 @@ from ratings.analysis.table import HUMANS
 MOST_SCORES_SHOWN = 21
 MOST_LABELS_SHOWN = 100
 WORST = 20
+MOST_DISAGREEMENTS = 200
 ABOUT = ("item", "cluster", "target")
 
 
@@ -111,6 +112,7 @@ def band_rows(question: Question) -> Iterator[Row]:
 def disagreement_rows(question: Question) -> Iterator[Row]:
     """The items on which clinicians are furthest apart, and those on which each judge is furthest from them.
 
+    Harms that a judge missed come first, however small the gap.
     On unordered labels the gap is the share of ratings that differ; on turns, never counts as one past the last.
     """
     for judge in [None, *question.judges]:
@@ -121,7 +123,7 @@ def disagreement_rows(question: Question) -> Iterator[Row]:
         missed = np.zeros(len(gap), bool)
         if scores is not None and question.severe and question.is_ordered:
             missed = clinicians_found_severe(question, humans) & ~question.severe.holds(scores[humans.starts])
-        worst = np.lexsort((~missed, -np.abs(gap).round(9)))[:WORST]
+        worst = np.lexsort((-np.abs(gap).round(9), ~missed))[: min(missed.sum() + WORST, MOST_DISAGREEMENTS)]
         worst = worst[np.abs(gap[worst]) > 1e-9]
         slots = humans.by_item.item[worst]
         about = {name: list(question.items[name].array[slots]) for name in ABOUT if name in question.items}

@@ -142,8 +142,9 @@ def test_bands_confusion_and_distribution_add_up(report, humans, items):
     assert list(counts) == [(humans["value"] == score).sum() for score in range(1, 11)]
 
 
-def test_the_worst_disagreement_comes_first(report, items):
-    worst, gaps = report.disagreements.query("between == 'judge'").iloc[0], items["judge"] - items["value"]
+def test_the_widest_gap_is_among_the_disagreements(report, items):
+    found, gaps = report.disagreements.query("between == 'judge'"), items["judge"] - items["value"]
+    worst = found.loc[found["gap"].abs().idxmax()]
     assert abs(worst["gap"]) == gaps.abs().max() and worst["gap"] == gaps[worst["item"]]
     assert worst["cluster"] == items.loc[worst["item"], "cluster"]
 
