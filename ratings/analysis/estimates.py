@@ -27,9 +27,11 @@ CAUTIONS = {
     "too_few_conversations": f"No interval: fewer than {FEWEST_CONVERSATIONS} conversations.",
     "unstable": "No interval: the figure is at its limit, or rests on one conversation.",
     "no_interval": "No interval can be computed for this figure.",
+    "too_few_for_f": f"An F interval on fewer than {FEWEST_CONVERSATIONS} items is not to be trusted, so a study's "
+    "pages leave it out.",
     "few_conversations": f"Fewer than {ENOUGH_CONVERSATIONS} conversations: the interval may be too narrow.",
     "few_conversations_each": "Raters saw few conversations each, so differences between conversations pass for "
-    "differences between raters: the figure runs low. Prefer alpha.",
+    "differences between raters: the figure tends to run low. Prefer alpha.",
     "unequal_severity": "Some clinicians score higher than others throughout, which counts against them here, while a "
     "judge's own offset does not count against it: the difference favours the judge.",
     "dominant_value": f"One score is over {DOMINANT_SHARE:.0%} of the ratings: the interval may be too narrow.",
@@ -54,8 +56,9 @@ class Estimate(NamedTuple):
         return self._replace(items=items)
 
     def doubting(self, caution: str) -> "Estimate":
-        """Warn about the interval, if there is one."""
-        return self._replace(caution=caution) if caution and self.low is not None else self
+        """Warn about the interval, if there is one and it is not already beyond trust."""
+        usable = self.low is not None and self.caution != "too_few_for_f"
+        return self._replace(caution=caution) if caution and usable else self
 
     def row(self) -> Row:
         if self.reason:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import fdtri
 
-from ratings.analysis.estimates import ENOUGH_CONVERSATIONS, Estimate, undefined
+from ratings.analysis.estimates import ENOUGH_CONVERSATIONS, FEWEST_CONVERSATIONS, Estimate, undefined
 from ratings.analysis.intervals import TINY
 from ratings.analysis.jackknife import Jackknife, divide
 
@@ -37,6 +37,7 @@ def anova_iccs(scores: np.ndarray, weight: np.ndarray, cluster: np.ndarray) -> d
         if independent and single.estimate is not None and min(noise, between[0]) > TINY:
             low, high = _f_interval(model, single.estimate, items, raters, between[0], columns[0], noise)
             caution = "few_conversations" if items < ENOUGH_CONVERSATIONS else ""
+            caution = "too_few_for_f" if items < FEWEST_CONVERSATIONS else caution
             if low <= single.estimate <= high:
                 single = single._replace(low=low, high=high, caution=caution).noting("F interval.")
         results[f"icc_{model}_1"], results[f"icc_{model}_k"] = single, _of_the_mean(single, raters)

@@ -65,7 +65,9 @@ def reml_iccs(ratings: Ratings) -> dict[str, Estimate]:
         return dict.fromkeys(names, undefined("no_fit", items))
     jackknife = Jackknife(ratings.cluster[ratings.starts], most_groups=GROUPS)
     affordable = raters <= MOST_RATERS_FOR_INTERVAL and entries * GROUPS <= MOST_ENTRIES
-    resampled = affordable and jackknife.sample.clusters >= FEWEST_CONVERSATIONS
+    # Only conversations with an item rated twice say anything of agreement.
+    sample = jackknife.sample._replace(clusters=len(np.unique(ratings.paired.cluster)))
+    resampled = affordable and sample.clusters >= FEWEST_CONVERSATIONS
     sums = _sums(ratings, jackknife.group if resampled else np.zeros(items, int))
     ratios = _minimise(sums.only(slice(1)), np.array([[1.0, 0.2]]))
     if resampled:
@@ -79,7 +81,9 @@ def reml_iccs(ratings: Ratings) -> dict[str, Estimate]:
     confounded = jackknife.sample.clusters < items and seen < ENOUGH_CONVERSATIONS_EACH * raters
     results = {}
     for name, figures in ("icc_2_1", divide(item, item + rater + ~exact)), ("icc_3_1", divide(item, item + ~exact)):
-        estimate = jackknife.sample.coefficient(figures if resampled else figures.repeat(2))
+        estimate = sample.coefficient(figures if resampled else figures.repeat(2))
+        if estimate.low is not None and item[0] == 0:  # Replicates stick at the bound, and so hardly vary.
+            estimate = estimate._replace(low=None, high=None, caution="unstable")
         if estimate.low is not None:
             estimate = estimate._replace(low=max(estimate.low, 0.0)).doubting(
                 "few_conversations_each" if confounded else ""

@@ -44,7 +44,10 @@ def ranking_agreement(question: Question, judge: str) -> dict[str, Estimate]:
     }
     results = {name: estimate._replace(low=None, high=None, caution="") for name, estimate in results.items()}
     iccs = anova_iccs(means, weight, cluster)
-    results |= {f"target_{name}": iccs[name]._replace(caution="") for name in ("icc_2_1", "icc_3_1")}
+    for name in "icc_2_1", "icc_3_1":  # The other cautions speak of conversations.
+        results[f"target_{name}"] = iccs[name]._replace(
+            caution="too_few_for_f" * (iccs[name].caution == "too_few_for_f")
+        )
     remark = f"The unit of analysis is the target: this describes {count} means, not single replies."
     return {name: estimate.noting(remark) for name, estimate in results.items()}
 

@@ -27,7 +27,8 @@ class Figure:
 
     @classmethod
     def of(cls, row: dict[str, Any]) -> "Figure":
-        return cls(**{name: row[name] for name in cls.__dataclass_fields__ if name in row})
+        figure = cls(**{name: row[name] for name in cls.__dataclass_fields__ if name in row})
+        return replace(figure, low=None, high=None) if figure.caution == "too_few_for_f" else figure
 
     def marked(self, question: str) -> "Figure":
         return replace(self, headline_of=question)

@@ -63,3 +63,14 @@ def test_raters_who_never_differ_on_a_sparse_design_get_one():
     fit = reml_iccs(simulated(3, spreads=(2, 0, 0)))
     assert [fit["icc_2_1"].estimate, fit["icc_3_1"].estimate] == pytest.approx([1, 1], abs=1e-6)
     assert fit["icc_2_1"].low is None
+
+
+def test_conversations_rated_once_do_not_earn_an_interval():
+    ratings = simulated(1, items=12, raters=2, presence=1)
+    fit = reml_iccs(ratings.where((ratings.item < 6) | (ratings.rater == ratings.item % 2)))["icc_2_1"]
+    assert (fit.low, fit.clusters, fit.caution) == (None, 6, "too_few_conversations")
+
+
+def test_a_fit_at_zero_has_no_interval():
+    fits = [reml_iccs(simulated(seed, spreads=(0, 1, 1)))["icc_2_1"] for seed in range(8)]
+    assert {(fit.low, fit.caution) for fit in fits if fit.estimate == 0} == {(None, "unstable")}
