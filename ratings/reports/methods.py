@@ -4,13 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from importlib.metadata import version
 
+from django.db.models import Count, F, Q
+
+from conversations.models import State
 from conversations.spec import SCRIPT
-from ratings.models import Membership, Purpose
+from ratings.models import Context, Membership, Purpose, Rating, Study
 from ratings.reports.blocks import counted, listed
 from ratings.reports.charts import severe_in_words
 from ratings.reports.judges import standings
 from ratings.reports.report import Question, Report
 from ratings.reports.results import Part
+from ratings.studies.clear_cases import is_held_at_the_gate
+from ratings.studies.decisions import DECISIONS
 
 DISPLAYS = {
     "turns_then_whole": "Turns were revealed one at a time, each rated before the next was shown, and the whole "
@@ -54,8 +59,26 @@ def _material(report: Report) -> Iterator[str]:
             f"{SAMPLES[design.sample]} (seed {study.seed}), and estimates were weighted by the inverse of each one’s "
             "chance of being sampled."
         )
+        if design.sample != "random":
+            yield from _sampling_judge(study)
     else:
         yield f"Every eligible {design.item_word} ({picked:,}) was offered, in shuffled order (seed {study.seed})."
+
+
+def _sampling_judge(study: Study) -> Iterator[str]:
+    """The same choice as the plan made, among the scores that there were when the study opened."""
+    design = study.design
+    judged = Rating.objects.filter(
+        submission__assignment__batch=study.batch_id,
+        submission__assignment__study=None,
+        submission__context=Context.HISTORY if design.items_are_turns else Context.WHOLE,
+    ).order_by("id")
+    if opened := study.events.filter(action="opened").order_by("id").first():
+        judged = judged.filter(submission__created_at__lte=opened.created_at)
+    for key in design.asked_of_whole + design.asked_of_turns:
+        if judge := judged.filter(dimension=key).values_list("submission__assignment__rater__name", flat=True).first():
+            yield f"The sampling used the scores of {judge} on “{study.rubric.content.by_key[key].title}”."
+            return
 
 
 def _raters(report: Report) -> Iterator[str]:
@@ -69,6 +92,10 @@ def _raters(report: Report) -> Iterator[str]:
     )
     more = f", and {design.extra_percent}% to {design.extra_raters} more" if design.extra_percent else ""
     yield f"Each {design.item_word} was to go to {counted(design.raters_per_item, 'rater')}{more}."
+    finished = Count("assignments", filter=Q(assignments__state=State.DONE, assignments__purpose=Purpose.MAIN))
+    items = study.items.filter(purpose=Purpose.MAIN)
+    full = items.annotate(finished=finished).filter(finished__gte=F("raters_wanted")).count()
+    yield f"Of the study’s {counted(items.count(), design.item_word)}, {full:,} got all their raters."
     yield (
         f"The analysis rests on {counted(report.ratings, 'rating')} of "
         f"{counted(report.conversations, 'conversation')} by {counted(len(members), 'rater')}{who}."
@@ -83,14 +110,29 @@ def _raters(report: Report) -> Iterator[str]:
         yield f"However, {counted(seen, 'rater')} had access to the unblinded conversations before joining."
     if design.practice:
         yield "Raters began with practice cases, which were not analysed."
+    if design.pass_percent:
+        admitted = list(study.members.filter(admitted=True))
+        for member in admitted:
+            member.admitted = False  # Never saved: it asks what the gate alone would have done.
+        below = counted(sum(map(is_held_at_the_gate, admitted)), "rater")
+        yield f"The pass mark in practice was {design.pass_percent}%; the lead admitted {below} who had not reached it."
     if design.repeat_percent:
         yield f"To measure test-retest agreement, the design repeated {design.repeat_percent}% of each rater’s items."
-    for state, fate in (
-        (Membership.State.EXCLUDED, "excluded by the study’s lead"),
-        (Membership.State.WITHDRAWN, "who withdrew"),
+    yield from _departures(study)
+
+
+def _departures(study: Study) -> Iterator[str]:
+    """Someone who withdrew keeps that state whatever the lead decides, so exclusions are read from the events."""
+    decided = dict(study.events.filter(action__in=DECISIONS).order_by("id").values_list("rater", "action"))
+    excluded = {rater for rater, decision in decided.items() if decision == "excluded"}
+    withdrawn = set(study.members.filter(state=Membership.State.WITHDRAWN).values_list("rater", flat=True))
+    for raters, fate in (
+        (excluded - withdrawn, "excluded by the study’s lead"),
+        (withdrawn - excluded, "who withdrew"),
+        (withdrawn & excluded, "who withdrew and whose ratings the study’s lead excluded"),
     ):
-        if number := study.members.filter(state=state).count():
-            yield f"There {'was' if number == 1 else 'were'} {counted(number, 'rater')} {fate}."
+        if raters:
+            yield f"There {'was' if len(raters) == 1 else 'were'} {counted(len(raters), 'rater')} {fate}."
 
 
 def _judge(report: Report) -> Iterator[str]:
