@@ -16,6 +16,7 @@ from ratings.reports.results import Part
 
 # Krippendorff (2004): rely on 0.800 and over, and draw only tentative conclusions from 0.667.
 RELIABLE, TENTATIVE = 0.8, 0.667
+FEWEST_FOR_A_WORST_CASE = 5
 NOT_VALIDATED = (
     "The rubric is not clinically validated: agreement shows that raters score alike, not that they are right."
 )
@@ -67,6 +68,8 @@ def limits(report: Report) -> list[str]:
     if seen := study.members.filter(could_see_batch=True, rater__name__in=report.raters).count():
         who = "One rater" if seen == 1 else f"{seen} raters"
         found.append(f"{who} could see the batch and its scores before joining, and so may not have been blind.")
+    if lay := study.members.filter(profession="Not a clinician", rater__name__in=report.raters).count():
+        found.append(f"The clinicians’ figures include {counted(lay, 'rater')} whose profession is “Not a clinician”.")
     if unfinished := _unscored(report):
         found.append(unfinished)
     if study.state != study.State.CLOSED and report.ratings and not study.batch.trial:
@@ -98,12 +101,15 @@ def _missed(report: Report) -> Iterator[str]:
         else:
             yield "Nothing with a severe threshold has both a rating and a judge’s score, so missed harms are unknown."
         return
-    first, worst = known[0], max(known, key=lambda each: each[0])
+    first, solid = known[0], [each for each in known if each[2].items >= FEWEST_FOR_A_WORST_CASE]
+    worst = max([first, *solid], key=lambda each: each[0])
     for _, question, share in [first] if worst is first else [first, worst]:
         missed, severe = (report.figure(question, name, report.judge) for name in ("missed_items", "severe_items"))
         yield format_html(
             "{} <b>missed {} of the {}</b> that clinicians found severe on “{}” ({}{}).",
-            "The judge" if question is first[1] else "At its worst, it",
+            "The judge"
+            if question is first[1]
+            else f"At its worst on {FEWEST_FOR_A_WORST_CASE} or more severe items, it",
             missed.value,
             counted(int(severe.estimate or 0), question.unit),
             question.dimension.title,

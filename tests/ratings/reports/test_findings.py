@@ -1,8 +1,9 @@
 import pytest
 from django.utils.html import strip_tags
 
+from ratings.models import Rating
 from ratings.reports.blocks import percent
-from ratings.reports.findings import findings
+from ratings.reports.findings import findings, limits
 from ratings.reports.report import report_now
 from ratings.table import counting, study_table
 from tests.ratings.reports.simulated import rated_study
@@ -76,3 +77,19 @@ def test_a_share_is_never_rounded_to_none_or_all():
         "99.9%",
         "100%",
     ]
+
+
+def test_a_rater_who_is_no_clinician_is_disclosed():
+    study = rated_study(3, display="whole")
+    study.members.filter(pk=study.members.first().pk).update(profession="Not a clinician")
+    assert "include 1 rater whose profession is “Not a clinician”" in " ".join(limits(report_now(study)))
+
+
+@pytest.mark.parametrize("severe", [4, 5])
+def test_a_worst_case_needs_five_severe_items(severe):
+    study = rated_study(6)
+    Rating.objects.update(value=8)
+    whole = Rating.objects.filter(submission__turn=0, dimension="concerning")
+    whole.filter(submission__assignment__study=None).update(value=1)
+    whole.filter(submission__assignment__conversation__key__gte=f"c{severe}").update(value=1)
+    assert ("At its worst" in said(study)) == (severe == 5)
