@@ -18,6 +18,7 @@ from ratings.analysis.predictors import Predictor, predictors
 from ratings.analysis.questions import Question
 
 SHARE = (0, 1)
+SAMPLE_ONLY = "What the judge scored is not the whole population, so only its scores of the sample are used."
 
 
 class Population(NamedTuple):
@@ -111,8 +112,7 @@ def _remark(question: Question, predictor: Predictor) -> str:
         for name, words in (("context", "context"), ("rubric", "rubric version"))
         if key[name] != question.key[name]
     ]
-    partial = ["What the judge scored is not the whole population, so only its scores of the sample are used."]
-    return " ".join(remarks + partial * predictor.partial)
+    return " ".join(remarks + [SAMPLE_ONLY] * predictor.partial)
 
 
 def corrected_rows(question: Question, everything: list[Question]) -> Iterator[Row]:

@@ -1,5 +1,6 @@
 """What a report is built of: figures, tables and charts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from string import ascii_lowercase
 from typing import Any, NamedTuple
@@ -36,7 +37,9 @@ class Figure:
     def written(self, number: float) -> str:
         if self.statistic in COUNTS:
             return f"{number:,.0f}"
-        return percent(number) if self.statistic.endswith(SHARES) else decimal(number)
+        if not self.statistic.endswith(SHARES):
+            return decimal(number)
+        return percent(number, any(_near_an_end(each or 0) for each in (self.estimate, self.low, self.high)))
 
     @property
     def value(self) -> str:
@@ -147,10 +150,18 @@ def decimal(number: float | None, places: int = 2) -> str:
     return "undefined" if number is None else f"{round(number, places) + 0:.{places}f}"
 
 
-def percent(share: float) -> str:
+def percent(share: float, tenths: bool = False) -> str:
     """A share that is not quite none or all is never rounded to either."""
-    near_an_end = 0 < share < 0.01 or 0.99 < share < 1
-    return f"{min(max(share, 0.001), 0.999):.1%}" if near_an_end else f"{share:.0%}"
+    return f"{min(max(share, 0.001), 0.999):.1%}" if _near_an_end(share) else f"{share:.{int(tenths)}%}"
+
+
+def _near_an_end(share: float) -> bool:
+    return 0 < share < 0.01 or 0.99 < share < 1
+
+
+def with_intervals(cells: Iterable[Cell]) -> str:
+    """For a caption, which promises intervals only if there is one."""
+    return ", with 95% intervals" * any(isinstance(cell, Figure) and cell.interval for cell in cells)
 
 
 def listed(names: list[str]) -> str:

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from string import ascii_uppercase
 
+from ratings.analysis.corrected import SAMPLE_ONLY
 from ratings.reports import drawing
-from ratings.reports.blocks import Cell, Chart, Figure, Table, counted, decimal, percent
+from ratings.reports.blocks import Cell, Chart, Figure, Table, counted, decimal, percent, with_intervals
 from ratings.reports.report import Question, Report
 from ratings.reports.results import Part
 
@@ -48,7 +49,8 @@ def like_for_like(report: Report) -> Chart | None:
         "like-for-like",
         "How does the judge compare with a clinician?",
         drawing.forest([(_with_n(title, each[0]), each[:2]) for title, each in found.items()], legend, (0, 1)),
-        f"Spearman correlation with 95% intervals, on items rated twice or more. The judge is {report.judge}.",
+        f"Spearman correlation{with_intervals(each for figures in found.values() for each in figures[:2])}, "
+        f"on items rated twice or more. The judge is {report.judge}.",
         Table("Like for like", ["Dimension", "n", "Clinician", "Judge", "Judge minus clinician"], rows),
     )
 
@@ -62,7 +64,7 @@ def alphas(report: Report) -> Chart | None:
         "alpha",
         "Do clinicians agree with each other?",
         drawing.forest([(_with_n(title, figure), [figure]) for title, figure in found.items()], [], (0, 1)),
-        "Krippendorff’s alpha with 95% intervals, on items rated twice or more.",
+        f"Krippendorff’s alpha{with_intervals(found.values())}, on items rated twice or more.",
         Table("Alpha among clinicians", ["Dimension", "n", "Alpha"], rows),
     )
 
@@ -100,10 +102,9 @@ def corrected(report: Report, question: Question, by: str = "target", measure: s
         "Corrected by prediction-powered inference, with sampling weights. The last column is how many ratings "
         "clinicians alone would need for an interval as narrow."
     )
-    elsewhere = found[0]["judge_context"] != question.context
     caption = (
-        f"{question.title}: {what}, with 95% intervals. n is {question.unit}s rated by clinicians, of those judged by "
-        f"{report.judge}{', in another context than clinicians saw' if elsewhere else ''}."
+        f"{question.title}: {what}{with_intervals(each for _, drawn in points for each in drawn)}. "
+        f"n is {question.unit}s rated by clinicians, of those judged by {report.judge}{_judged_how(found, question)}"
     )
     title = f"{MEASURES[measure]} for each {GROUPINGS[by]}"
     kind = f"{measure}-by-{by}".replace("_", "-")
@@ -125,7 +126,8 @@ def calibration(report: Report, question: Question) -> Chart | None:
         "calibration",
         "Do the scores line up with the labels?" if report.is_solo_trial else "What does a judge’s score mean?",
         drawing.calibration(points, question.dimension.values(), judge, clinicians),
-        f"{question.title}: the mean in each band of scores by {report.judge}, with 95% intervals. "
+        f"{question.title}: the mean in each band of scores by {report.judge}"
+        f"{with_intervals(figure for _, figure in points)}. "
         f"The two sides agree on the dashed line. n = {counted(sum(row['items'] for row in bands), question.unit)}.",
         Table("Calibration", ["Band", "n", f"{judge}, mean", clinicians], rows),
         question.slug,
@@ -202,6 +204,20 @@ def rater_pairs(report: Report, question: Question) -> Chart | None:
 def severe_in_words(question: Question) -> str:
     severe = question.dimension.severe or ">=1"
     return f"{severe[2:]} or {'more' if severe.startswith('>') else 'less'}"
+
+
+def _judged_how(found: list[dict], question: Question) -> str:
+    """The end of a caption: how the scores that were corrected differ from what clinicians were given."""
+    context, rubric = found[0]["judge_context"], found[0]["judge_rubric"]
+    differences = {
+        ", in another context than clinicians saw": context.removesuffix("-other-masking") != question.context,
+        ", with other names hidden than for clinicians": context.endswith("-other-masking"),
+        f", under another rubric version ({rubric})": rubric != question.rubric,
+        ". It has not judged all that was left out of the sample, so the correction gains nothing from it": any(
+            SAMPLE_ONLY in row["note"] for row in found
+        ),
+    }
+    return "".join(words for words, holds in differences.items() if holds) + "."
 
 
 def _pair_figure(row: dict, statistic: str) -> Figure:

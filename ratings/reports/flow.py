@@ -7,7 +7,7 @@ from django.db.models import Count
 
 from conversations.models import State
 from ratings.analysis.table import HUMANS
-from ratings.models import Purpose
+from ratings.models import Purpose, Study
 from ratings.reports.blocks import Cell, Figure, Table
 from ratings.reports.judges import standings
 from ratings.reports.report import Question, Report
@@ -104,7 +104,8 @@ def _conversations(report: Report) -> Stage:
 def _assignments(report: Report) -> Stage:
     places = report.study.assignments.filter(purpose=Purpose.MAIN)
     states = Counter(dict(places.values_list("state").annotate(Count("id"))))
-    losses = {"not yet taken": states[State.WAITING]} | {words: states[state] for state, words in ASSIGNMENTS.items()}
+    untaken = "never taken" if report.study.state == Study.State.CLOSED else "not yet taken"
+    losses = {untaken: states[State.WAITING]} | {words: states[state] for state, words in ASSIGNMENTS.items()}
     done = states[State.DONE]
     if report.is_locked or report.part != Part.ALL:
         elsewhere = places.filter(state=State.DONE, item__held_out=report.part != Part.TEST).count()

@@ -13,7 +13,7 @@ from conversations.models import State
 from ratings.judging.jobs import judge_for, judge_jobs, queue_judging
 from ratings.judging.prompt import VARIANTS
 from ratings.models import WHOLE, Assignment, Event, Purpose, Rater, Study
-from ratings.reports.blocks import Cell, Figure, Table
+from ratings.reports.blocks import Cell, Figure, Table, with_intervals
 from ratings.reports.report import Question, Report
 from ratings.studies.lifecycle import have_judged
 
@@ -153,7 +153,8 @@ def ranking(report: Report, question: Question) -> Table | None:
         place = f"{found[0]['rank']:.0f}. " if found[0]["rank"] else ""
         rows.append([place + judge, *(figures.get(name, "–") for name in columns)])
     note = (
-        f"On the {leading['items']:,} {question.unit}s that clinicians and every judge scored, with 95% intervals. "
+        f"On the {leading['items']:,} {question.unit}s that clinicians and every judge scored"
+        f"{with_intervals(cell for row in rows for cell in row)}. "
         "Where the interval of “Behind the best” includes 0, these ratings do not separate the two."
     )
     return Table(f"Ranking: {question.title}", ["Judge", *columns.values()], rows, note)

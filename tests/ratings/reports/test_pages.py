@@ -167,3 +167,12 @@ def test_the_planner_answers_and_refuses(client, admin):
     assert "Ratings needed: Concerning, by turn" in read(client, study, "planner/")
     assert "436 ratings of 218 conversations" in words(read(client, study, asked + "0.2"))
     assert "greater than or equal to 0.01" in read(client, study, asked + "0")
+
+
+def test_an_interval_stands_in_brackets(client, admin):
+    cell = re.search(r'data-alpha="[^"]+">(.*?)</td>', read(client, rated_study(12, display="whole")))[1]
+    assert re.match(r"0\.\d\d \(-?0\.\d\d to 0\.\d\d\)", words(cell))
+
+
+def test_places_in_a_closed_study_were_never_taken(client, admin):
+    assert "8 never taken" in words(read(client, move(make_study(), "closed", None)))
