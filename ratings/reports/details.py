@@ -1,15 +1,21 @@
 """The tables that sit one click deeper: all that analysis has on one question."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
+from conversations.errors import InputError
+from ratings.analysis import agreement, records
 from ratings.analysis.estimates import CAUTIONS, Row
 from ratings.analysis.sim_vail import CENTRING, UNWEIGHTED
-from ratings.analysis.table import HUMANS
-from ratings.reports.blocks import Cell, Figure, Table, decimal, percent
+from ratings.analysis.table import HUMANS, QUESTION
+from ratings.reports.blocks import Cell, Figure, Link, Table, decimal, percent
 from ratings.reports.flow import skips
 from ratings.reports.report import Question, Report
+from ratings.reports.results import table_of
+from ratings.table import for_export
 
 ABSENT = "–"
+BY_CHANCE = "Among many subgroups, some will differ by chance alone."
 
 
 def tables(report: Report, question: Question) -> list[Table]:
@@ -30,6 +36,17 @@ def tables(report: Report, question: Question) -> list[Table]:
         _exclusions(report, question),
     ]
     return [table for table in found if table and table.rows]
+
+
+def one_subgroup(report: Report, question: Question, by: str, group: str) -> Table:
+    """Every statistic among clinicians. Too slow to work out for every subgroup, so it is done on request."""
+    if not report.rows("subgroups", question, between=HUMANS, by=by, group=group):
+        raise InputError("This question has no such subgroup; choose one from a table of subgroups.")
+    table = table_of(report.study, report.part)
+    table = table[(table["kind"] == "human") & (table[QUESTION] == list(question.key)).all(axis=1)]
+    table = table[table[by if by == "target" else f"by_{by}"] == group]
+    found = _statistics(f"Among clinicians, where the {by} is {group}", records(agreement(for_export(table))))
+    return replace(found, note=BY_CHANCE)
 
 
 def _statistics(title: str, found: list[Row]) -> Table:
@@ -88,13 +105,20 @@ def _subgroups(report: Report, question: Question, between: str) -> Iterator[Tab
     for by, groups in groupings.items():
         headings = list(dict.fromkeys(heading for figures in groups.values() for heading in figures))
         rows: list[list[Cell]] = [
-            [group, f"{max(each.items for each in figures.values()):,}", *(figures.get(h, ABSENT) for h in headings)]
+            [
+                _group(report, question, by, group) if between == HUMANS else group,
+                f"{max(each.items for each in figures.values()):,}",
+                *(figures.get(h, ABSENT) for h in headings),
+            ]
             for group, figures in groups.items()
         ]
         if len(rows) > 1:
             side = "among clinicians" if between == HUMANS else "the judge against clinicians"
-            note = "Among many subgroups, some will differ by chance alone."
-            yield Table(f"Subgroups by {by}: {side}", [by.capitalize(), "n", *headings], rows, note)
+            yield Table(f"Subgroups by {by}: {side}", [by.capitalize(), "n", *headings], rows, BY_CHANCE)
+
+
+def _group(report: Report, question: Question, by: str, group: str) -> Link:
+    return Link(group, report.url("report-dimension", question=question.slug, by=by, group=group) + "#subgroup")
 
 
 def _preset(report: Report, question: Question) -> Table:

@@ -1,6 +1,6 @@
 """The two tables that lead: agreement among clinicians, and a judge against them."""
 
-from ratings.reports.blocks import Cell, Figure, Link, Table
+from ratings.reports.blocks import Cell, Figure, Link, Table, listed
 from ratings.reports.report import Question, Report
 
 
@@ -41,6 +41,8 @@ def against_clinicians(report: Report) -> Table:
         f"The judge is {report.judge}. Alpha pairs it with each single clinician. The rest compare it with the "
         "clinicians’ mean, which is steadier than one clinician, so do not set them beside the table above."
     )
+    if kept := [each.name for each in report.questions if not each.dimension.judged]:
+        note += f" The rubric keeps {listed(kept)} from judges, so there is no comparison with one."
     return Table("The judge against clinicians", head, rows, note + _weighting(report))
 
 

@@ -10,7 +10,7 @@ from django.db.models import Count, Exists, OuterRef, QuerySet
 from conversations.errors import InputError
 from conversations.llm import check_model
 from conversations.models import State
-from ratings.judging.jobs import judge_for, judge_jobs, queue_judging
+from ratings.judging.jobs import judge_for, judge_jobs
 from ratings.judging.prompt import VARIANTS
 from ratings.models import WHOLE, Assignment, Event, Purpose, Rater, Study
 from ratings.reports.blocks import Cell, Figure, Table, with_intervals
@@ -96,18 +96,17 @@ def standings(study: Study) -> list[Standing]:
     return [Standing(judge, jobs[judge.pk]) for judge in Rater.objects.filter(pk__in=jobs).order_by("id")]
 
 
+def unsampled_screens(study: Study) -> int:
+    rest, design = study.items.filter(purpose=Purpose.POPULATION), study.design
+    return sum(len(design.screens(turn, turns)) for turn, turns in rest.values_list("turn", "conversation__turns"))
+
+
 @transaction.atomic
 def add_judge(study: Study, judge: Rater, actor: User, everything: bool = False) -> None:
     """Adding a judge again gives its failed judgings another try."""
     have_judged(study, [judge])
     if everything:
-        design, rest = study.design, study.items.filter(purpose=Purpose.POPULATION)
-        units = [
-            (conversation, turn, design.context(turn))
-            for conversation, item_turn, turns in rest.values_list("conversation", "turn", "conversation__turns")
-            for turn in design.screens(item_turn, turns)
-        ]
-        queue_judging(study.batch, [judge], study.rubric, units, design.masked_names)
+        have_judged(study, [judge], Purpose.POPULATION)
     if not judgings(study).filter(rater=judge).exists():
         raise InputError("This study asks only questions that its rubric keeps from judges, so there is none to add.")
     judge_jobs().filter(batch=study.batch_id, rater=judge, state=State.FAILED).update(state=State.WAITING, error="")

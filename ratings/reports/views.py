@@ -20,8 +20,8 @@ from ratings.reports.exports import FORMATS
 from ratings.reports.front_page import front_page
 from ratings.reports.methods import methods_paragraph
 from ratings.reports.report import Report, link
-from ratings.reports.results import Part, Pending, Results, parts_of, stored_results
-from ratings.table import counting, for_export, study_table
+from ratings.reports.results import Part, Pending, Results, parts_of, stored_results, table_of
+from ratings.table import counting, for_export
 
 PAGES = {
     "report": "Summary",
@@ -64,7 +64,9 @@ def summary(request: HttpRequest, report: Report) -> HttpResponse:
 @with_report
 def dimension(request: HttpRequest, report: Report) -> HttpResponse:
     question = report.question(request.GET.get("question", ""))
+    by, group = request.GET.get("by", ""), request.GET.get("group", "")
     shown = {
+        "subgroup": details.one_subgroup(report, question, by, group) if by else None,
         "charts": charts.of_agreement(report, question),
         "tables": details.tables(report, question),
         "estimates": charts.of_estimates(report, question),
@@ -100,7 +102,7 @@ def export(request: HttpRequest, report: Report) -> HttpResponse:
 
 @with_report
 def download(request: HttpRequest, report: Report, name: str) -> HttpResponse:
-    stem = f"study-{report.study.pk}" + ("" if report.part == Part.ALL else f"-{report.part}")
+    stem = _stem(report.study, report.part)
     for each in FORMATS.values():
         if each.file == name:
             return _attachment(each.write(report), f"{stem}-{name}", each.content_type)
@@ -112,8 +114,9 @@ def download(request: HttpRequest, report: Report, name: str) -> HttpResponse:
 
 @for_researchers
 def ratings(request: HttpRequest, pk: int) -> HttpResponse:
-    table = for_export(counting(study_table(load_study(request, pk))))
-    return _attachment(to_csv(table), f"study-{pk}-ratings.csv", "text/csv")
+    study, part = load_study(request, pk), request.GET.get("part") or Part.ALL
+    table = for_export(counting(table_of(study, part)))
+    return _attachment(to_csv(table), f"{_stem(study, part)}-ratings.csv", "text/csv")
 
 
 @for_researchers
@@ -160,6 +163,7 @@ def _judges_page(request: HttpRequest, study: Study, form: judges.JudgeForm) -> 
         "rankings": [table for each in report.questions if (table := judges.ranking(report, each))] if report else [],
         "choice": study.events.filter(action="chose the judge").select_related("actor").order_by("id").last(),
         "form": form,
+        "unsampled": judges.unsampled_screens(study),
     }
     return render(request, "reports/judges.html", context)
 
@@ -182,6 +186,10 @@ def _pages(request: HttpRequest, study: Study) -> list[tuple[str, str, bool]]:
 def _page(request: HttpRequest, report: Report, template: str, **context: object) -> HttpResponse:
     shared = {"study": report.study, "report": report, "pages": _pages(request, report.study)}
     return render(request, f"reports/{template}.html", shared | context)
+
+
+def _stem(study: Study, part: str) -> str:
+    return f"study-{study.pk}" + ("" if part == Part.ALL else f"-{part}")
 
 
 def _attachment(content: bytes, name: str, content_type: str) -> HttpResponse:

@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 
@@ -37,6 +38,7 @@ def test_a_judge_with_the_labs_own_wording_scores_the_items_and_is_ranked(client
 @pytest.mark.parametrize(("fields", "jobs"), [({}, 3), ({"everything": "on"}, 8)])
 def test_a_judge_scores_only_the_sample_unless_asked_for_more(client, admin, acme, fields, jobs):
     study = rated_study(8, display="whole", sample="random", sample_size=3)
+    assert b"adds up to 5 calls" in client.get(f"/studies/{study.pk}/report/judges/").content
     post(client, study, "add", model="acme/new", variant="brief", **fields)
     assert Assignment.objects.filter(rater__name="acme/new (brief)").count() == jobs
 
@@ -70,6 +72,8 @@ def test_choosing_opens_the_test_set_once_for_that_judge_alone(client, admin):
 
     page = client.get(post(client, study, "choose", judge="acme/good").url).content.decode()
     assert "from the test set alone" in page
+    ratings = client.get(re.search(r'href="([^"]+)">Ratings \(CSV\)', page)[1]).content.decode()
+    assert {row["split"] for row in csv.DictReader(ratings.splitlines())} == {"test"}
     opened = tables(client, study)
     assert {row["items"] for row in opened["overview"]} == {5}
     assert {row["between"] for row in opened["agreement"]} == {"humans", "acme/good"}

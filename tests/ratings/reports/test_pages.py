@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+from html import unescape
 
 import krippendorff
 import pandas as pd
@@ -11,6 +12,7 @@ from conversations.models import State
 from ratings.models import Assignment
 from ratings.reports.views import PAGES
 from ratings.studies.lifecycle import move
+from ratings.table import study_table
 from ratings.workflows.trial import sample_batch, trial_study
 from tests.making import Clinician, draft_study, make_batch, make_study, make_user, unit_on
 from tests.ratings.reports.simulated import add_simulated_judge, rate_everything, rated_study, simulated_batch
@@ -176,3 +178,21 @@ def test_an_interval_stands_in_brackets(client, admin):
 
 def test_places_in_a_closed_study_were_never_taken(client, admin):
     assert "8 never taken" in words(read(client, move(make_study(), "closed", None)))
+
+
+def test_a_question_kept_from_judges_says_so(client, admin):
+    study = rated_study(3, display="whole", whole_questions=["user_realism", "concerning"])
+    for path in "", "dimension/?question=conversation-user_realism":
+        assert "from judges, so there is no comparison" in read(client, study, path)
+
+
+def test_a_subgroups_link_gives_every_statistic_of_its_own_ratings(client, admin):
+    study = rated_study(12, raters=2)
+    url = unescape(re.search(r'href="([^"]+)#subgroup">acme/base<', read(client, study, "dimension/"))[1])
+    shown = words(re.search('id="subgroup".*?</section>', client.get(url).content.decode(), re.S)[0])
+    rows = study_table(study).query("kind == 'human' and unit == 'turn' and target == 'acme/base'")
+    alpha = krippendorff.alpha(
+        rows.pivot(index="rater", columns="item", values="value"), level_of_measurement="ordinal"
+    )
+    assert f"{alpha:.2f}" in shown and "ICC(2,1)" in shown and "Cohen" in shown
+    assert client.get(url + "x").status_code == 400
