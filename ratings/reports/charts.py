@@ -213,7 +213,7 @@ def _judged_how(found: list[dict], question: Question) -> str:
         ", in another context than clinicians saw": context.removesuffix("-other-masking") != question.context,
         ", with other names hidden than for clinicians": context.endswith("-other-masking"),
         f", under another rubric version ({rubric})": rubric != question.rubric,
-        ". It has not judged all that was left out of the sample, so the correction gains nothing from it": any(
+        ". It has not judged the whole population, so only its scores of the sample are used": any(
             SAMPLE_ONLY in row["note"] for row in found
         ),
     }

@@ -23,7 +23,7 @@ def test_a_caption_says_when_only_the_sample_was_judged(db):
     assert caption(study).endswith("judged by acme/judge.")
     rest = study.items.filter(purpose="population").values("conversation")
     Rating.objects.filter(submission__assignment__conversation__in=rest).delete()
-    assert "gains nothing" in caption(study)
+    assert "only its scores of the sample" in caption(study)
 
 
 def test_a_caption_names_another_rubric_version(db):
