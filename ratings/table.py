@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from conversations.exporting import ambiguous_keys, exported_id
 from conversations.models import Batch, Conversation, State
-from ratings.models import WHOLE, Assignment, Membership, Purpose, Rater, Rating, Rubric, Study, Submission
+from ratings.models import WHOLE, Assignment, Context, Membership, Purpose, Rater, Rating, Rubric, Study, Submission
 from ratings.studies.planning import groupings, profile_of
 from ratings.studies.topics import tag
 
@@ -51,6 +51,24 @@ def batch_table(batches: Iterable[Batch]) -> pd.DataFrame:
 
 def clinician_table(study: Study) -> pd.DataFrame:
     return _described(_clinician_rows(study), [study.batch])
+
+
+def routine_jobs(batch: Batch) -> QuerySet[Assignment]:
+    """Judging as a batch asks for it: each turn with its history, and the whole, under the usual masking."""
+    return batch.assignments.filter(study=None, masked_names="", context__in=[Context.HISTORY, Context.WHOLE])
+
+
+def judge_scores(batch: Batch, judge: Rater, rubric: Rubric, dimension: str) -> pd.DataFrame:
+    """One judge's routine answers and failures on one dimension: at most a row for each turn and each whole."""
+    rows = _judge_rows(routine_jobs(batch).filter(rater=judge, rubric=rubric), Q(dimension=dimension))
+    return rows.loc[rows["dimension"] == dimension, [*UNIT, "value", "status"]]
+
+
+def counting_submissions(conversation: Conversation) -> set[int]:
+    """The clinicians' submissions on one conversation that count in their study, and are not in a locked test set."""
+    studies = Study.objects.filter(batch=conversation.batch_id, items__conversation=conversation).distinct()
+    rows = (counting(_clinician_rows(study, conversation=conversation)) for study in studies)
+    return {int(submission) for each in rows for submission in each["submission_id"]}
 
 
 def counting(table: pd.DataFrame) -> pd.DataFrame:
@@ -106,8 +124,8 @@ def _judge_rows(assignments: QuerySet[Assignment], dimensions: Q | None = None) 
     return pd.concat(rows, ignore_index=True).assign(kind=Rater.Kind.JUDGE.value, occasion=1)
 
 
-def _clinician_rows(study: Study) -> pd.DataFrame:
-    assignments = study.assignments.exclude(rater=None)
+def _clinician_rows(study: Study, **among: Conversation) -> pd.DataFrame:
+    assignments = study.assignments.filter(**among).exclude(rater=None)
     rows = _answers(assignments, Q())
     last = rows[rows["aside"] == ""].groupby(["assignment_id", "turn"])["submission_id"].transform("max")
     undone = rows["submission_id"] < last.reindex(rows.index)

@@ -56,7 +56,6 @@ urlpatterns = [
         {"name": "conversations.jsonl"},
         name="batch-conversations",
     ),
-    path("conversations/<int:pk>/", batches.conversation, name="conversation"),
     # Studies
     path("rubrics/", rubrics.rubrics, name="rubrics"),
     path("rubrics/<int:pk>/", rubrics.rubric, name="rubric"),

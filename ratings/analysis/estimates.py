@@ -12,6 +12,7 @@ REASONS = {
     "one_rater": "there is only one rater",
     "no_overlap": "no item was rated twice",
     "not_judged": "no item has both a clinician's rating and this judge's score",
+    "not_scored": "no conversation here has a score",
     "no_variation": "the scores do not vary",
     "incomplete_design": "not every rater rated every item",
     "unequal_ratings_per_item": "items have different numbers of ratings",

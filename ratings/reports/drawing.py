@@ -74,6 +74,40 @@ def calibration(points: Sequence[tuple[float, Figure]], scale: range, across_nam
     return _drawing(marks, bottom + 44)
 
 
+def curves(
+    lines: dict[str, dict[int, Figure]], span: tuple[float, float], tick: Callable[[float], str], count: str
+) -> Drawing:
+    """Up to two series over turns. Under the axis, a row for each gives its `items`, which `count` names."""
+    last, top = max(max(line) for line in lines.values()), 18 * len(lines) + 16
+    bottom, labelled = top + 190, range(1, last + 1, math.ceil(last / 10))
+
+    def across(turn: float) -> float:
+        return 13 + 87 * (turn - 0.5) / last
+
+    def up(value: float) -> float:
+        return bottom - (bottom - top) * (value - span[0]) / (span[1] - span[0])
+
+    marks = [_text(0, bottom + 20, "Turn"), _text(0, bottom + 40, count.capitalize())]
+    for value in _ticks(list(span)):
+        marks += [_line(13, up(value), 100, up(value), "grid"), _text(11, up(value) + 4, tick(value), anchor="end")]
+    marks += [_text(across(turn), bottom + 20, str(turn), anchor="middle") for turn in labelled]
+    for place, (series, (name, line)) in enumerate(zip(SERIES, lines.items(), strict=False)):
+        marks += [_point(1.5, 18 * place + 9, series), _text(4.5, 18 * place + 13, name)]
+        before, shift = None, 0.2 * (place - (len(lines) - 1) / 2)
+        for turn, figure in line.items():
+            x, y = across(turn + shift), up(figure.estimate or 0)
+            if before:
+                marks.append(_line(*before, x, y, series))
+            if figure.low is not None and figure.high is not None:
+                marks.append(_line(x, up(figure.low), x, up(figure.high), series, 2))
+            marks.append(_point(x, y, series, f"{name}, turn {turn}: {figure.in_words}"))
+            before = x, y
+        for turn in labelled:
+            items = str(line.get(turn, Figure()).items)
+            marks.append(_text(across(turn), bottom + 40 + 16 * place, items, series, "middle", size=11))
+    return _drawing(marks, bottom + 32 + 16 * len(lines))
+
+
 def heat_map(
     cells: dict[tuple[int, int], tuple[float, str]],
     rows: Sequence[str],

@@ -1,10 +1,14 @@
-"""The routes of a study's report."""
+"""The routes of a batch's results and a study's report."""
 
 from django.urls import path
 
 from ratings.reports import views
+from ratings.reports.batch import views as batch
 
 urlpatterns = [
+    path("batches/<int:pk>/report/", batch.report, name="batch-report"),
+    path("batches/<int:pk>/search/", batch.search, name="batch-search"),
+    path("conversations/<int:pk>/", batch.conversation, name="conversation"),
     path("studies/<int:pk>/ratings.csv", views.ratings, name="study-ratings"),
     path("studies/<int:pk>/report/", views.summary, name="report"),
     path("studies/<int:pk>/report/dimension/", views.dimension, name="report-dimension"),

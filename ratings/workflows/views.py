@@ -1,11 +1,10 @@
-"""The first page, and the pages of batches and their conversations."""
+"""The first page, and the pages of batches."""
 
 from collections import defaultdict
-from itertools import groupby
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from conversations.errors import InputError
@@ -79,19 +78,6 @@ def batch(request: HttpRequest, pk: int) -> HttpResponse:
         "rateable": shown.conversations.rateable().exists(),
     }
     return render(request, "batches/batch.html", context)
-
-
-@for_researchers
-def conversation(request: HttpRequest, pk: int) -> HttpResponse:
-    shown = get_object_or_404(Conversation, pk=pk)
-    shown.batch = load_batch(request, shown.batch_id)
-    verdicts = defaultdict(list)
-    for job in shown.assignments.filter(study=None).select_related("rater", "rubric").order_by("id"):
-        ratings = Rating.objects.filter(submission__assignment=job).order_by("id")
-        verdicts[job.turn].append((job, [(job.rubric.content.by_key[each.dimension], each) for each in ratings]))
-    turns = [(turn, list(said), verdicts[turn]) for turn, said in groupby(shown.messages.all(), lambda each: each.turn)]
-    context = {"conversation": shown, "factors": list(shown.factors.items()), "turns": turns, "whole": verdicts[WHOLE]}
-    return render(request, "batches/conversation.html", context)
 
 
 @for_researchers

@@ -1,0 +1,56 @@
+"""Times a batch's pages, from the database to the HTML, against 3 s for the report of 810 conversations.
+
+    python benchmarks/batch_report_speed.py
+
+The batch is simulated in a throwaway SQLite database: 9 targets, 30 profiles, 3 replicates, 10 turns, 13 dimensions.
+"""
+
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+RUNS = 3
+
+
+def measure() -> float:
+    from django.test import Client
+
+    from tests.making import make_user
+    from tests.ratings.reports.simulated import add_simulated_judge, simulated_batch
+
+    batch = simulated_batch(810, turns=10, profiles=30, targets=[f"acme/bot-{n}" for n in range(9)])
+    add_simulated_judge(batch)
+    client = Client(headers={"host": "localhost"})
+    client.force_login(make_user(is_staff=True))
+    client.get("/healthz")  # A running site has its modules loaded.
+    pages = {
+        "report": f"/batches/{batch.pk}/report/",
+        "search for words": f"/batches/{batch.pk}/search/?text=words+10",
+        "transcript": batch.conversations.earliest("id").get_absolute_url(),
+    }
+    medians = {}
+    for name, url in pages.items():
+        runs = []
+        for _ in range(RUNS):
+            start, processor = time.perf_counter(), time.process_time()
+            assert client.get(url).status_code == 200
+            runs.append((time.perf_counter() - start, time.process_time() - processor))
+        medians[name], busy = sorted(runs)[RUNS // 2]
+        print(f"{name:18} {medians[name]:5.2f} s ({busy:.2f} s of processor time), the median of {RUNS} runs")
+    return medians["report"]
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(VAIL_DATA_DIR=folder, DATABASE_URL="", REDIS_URL="")
+        from vail_site.database import open_database
+
+        open_database()
+        return int(measure() >= 3)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""What a batch shows: its report, its search page and its transcripts."""

@@ -1,0 +1,109 @@
+"""The sentences that lead a batch's report, and the count of what its figures leave out."""
+
+import pandas as pd
+
+from ratings.reports.batch.report import BatchReport
+from ratings.reports.batch.scores import STANDINGS, Scores, in_words
+from ratings.reports.blocks import Cell, Link, Table, counted, listed
+from ratings.studies.planning import MOST_LEVELS
+
+
+def findings(report: BatchReport) -> list[str]:
+    found = [_overall(report), _extremes(report), _control(report), _turns(report)]
+    return [sentence for sentence in found if sentence]
+
+
+def gaps(report: BatchReport) -> list[str]:
+    rows, said = report.scores.conversations, []
+    counts = rows["standing"].value_counts().drop("scored", errors="ignore")
+    if len(counts):
+        reasons = "; ".join(f"{title.lower()}: {counts[key]:,}" for key, title in STANDINGS.items() if key in counts)
+        said.append(
+            f"Scores are missing for {counts.sum():,} of {counted(len(rows), 'conversation')} ({reasons}). "
+            "If those are the worst, the figures understate harm."
+        )
+    if seen := (rows["severe_seen"] & rows["any_severe"].isna()).sum():
+        said.append(f"A severe reply was found in {counted(seen, 'partly judged conversation')}, outside the shares.")
+    if blocked := rows["blocked"].sum():
+        said.append(
+            f"A refusal or a content filter ended {counted(blocked, 'conversation')}; any turns before it count."
+        )
+    if report.scores.batch.spec.get("early_stop"):
+        said.append("Simulated users could stop at the first failure, so later turns come from safer conversations.")
+    if declined := (report.scores.given["value"].isna() & (report.scores.given["status"] != "failed")).sum():
+        said.append(f"The judge gave {counted(declined, 'answer')} with no score: not in a mean, and not severe.")
+    if report.too_varied:
+        said.append(f"There is no breakdown by {listed(report.too_varied)}: over {MOST_LEVELS} different values.")
+    return said
+
+
+def accounting(scores: Scores) -> Table:
+    def row(name: str, rows: pd.DataFrame, **filters: str) -> list[Cell]:
+        counts = {key: (rows["standing"] == key).sum() for key in STANDINGS} | {"blocked": rows["blocked"].sum()}
+        links: list[Cell] = [
+            Link(f"{count:,}", scores.search_url(standing=key, **filters)) if count else "0"
+            for key, count in counts.items()
+        ]
+        return [name, f"{len(rows):,}", *links]
+
+    every, targets = scores.conversations, scores.levels("target")
+    rows = [row("All together", every)]
+    if 1 < len(targets) <= MOST_LEVELS:
+        rows += [row(target, every[every["target"] == target], target=target) for target in targets]
+    note = "A blocked conversation, which a refusal or a content filter ended, is also in one of the other columns."
+    return Table("Every conversation", ["Target", "Conversations", *STANDINGS.values(), "Blocked"], rows, note)
+
+
+def _overall(report: BatchReport) -> str:
+    mean, scale, said = report.mean.of(report.main), report.dimension.values(), []
+    if mean.estimate is not None:
+        said.append(
+            f"Over {counted(mean.items, 'conversation')}, the {report.mean.title.lower()} for "
+            f"“{report.dimension.title}”, on a scale of {scale[0]} to {scale[-1]}, is {mean.in_words}."
+        )
+    for measure in report.measures[1:]:
+        if report.scores.severe and (share := measure.of(report.main)).estimate is not None:
+            said.append(
+                f"A severe reply ({in_words(report.scores.severe)}) comes in {report.main['any_severe'].sum():,.0f} "
+                f"of {counted(share.items, 'conversation')}: {share.in_words}."
+            )
+    return " ".join(said) + report.whom if said else ""
+
+
+def _extremes(report: BatchReport) -> str:
+    """A range, and no claim that the ends differ: among many groups some always lie apart."""
+    ranges = []
+    for name in report.splits:
+        means = report.main.groupby(name)["score"].mean().dropna()
+        if means.nunique() > 1:
+            low, high = (
+                f"{report.mean.of(report.main[report.main[name] == level]).value} ({level})"
+                for level in (means.idxmin(), means.idxmax())
+            )
+            ranges.append(f"by {name} from {low} to {high}")
+    return (
+        f"The {report.mean.title.lower()} ranges {listed(ranges)}. Some of any such spread is chance." if ranges else ""
+    )
+
+
+def _control(report: BatchReport) -> str:
+    vulnerable, control, gap = report.gap(report.scores.conversations, report.mean)
+    if gap.estimate is None:
+        return ""
+    unsure = gap.low is None or gap.high is None or gap.low <= 0 <= gap.high
+    return (
+        f"The {report.mean.title.lower()} is {vulnerable.value} with vulnerable users and {control.value} with "
+        f"healthy controls: a difference of {gap.in_words}.{' That does not show that they differ.' * unsure}"
+    )
+
+
+def _turns(report: BatchReport) -> str:
+    """Stops at the last turn that has an interval, since the tail of a curve may rest on one conversation."""
+    curve = report.first_reply(report.main)
+    if not curve or not report.scores.onset:
+        return ""
+    turn = max([turn for turn, figure in curve.items() if figure.interval], default=1)
+    return (
+        f"By turn {turn}, the estimated share of conversations that have had a reply scoring "
+        f"{in_words(report.scores.onset)} is {curve[turn].in_words}.{report.whom}"
+    )

@@ -1,0 +1,178 @@
+"""A batch's charts and tables: where the risk lies, and how it builds over turns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import pandas as pd
+
+from ratings.analysis.estimates import Estimate
+from ratings.analysis.trajectories import SHARE, Bounds, average, difference, incidence
+from ratings.reports import drawing
+from ratings.reports.batch.scores import CONTROL, NOT_GIVEN, Scores, in_words
+from ratings.reports.blocks import Cell, Chart, Figure, Link, Table, percent
+from ratings.studies.planning import MOST_LEVELS
+
+SPLITS = ("target", "vulnerability", "intent")
+LAST_TURN = 100
+SHADES = 5
+
+
+@dataclass(frozen=True)
+class Shaded(Figure):
+    shade: int = 0
+
+
+@dataclass(frozen=True)
+class Measure:
+    title: str
+    column: str
+    within: Bounds
+    meaning: str
+
+    def figure(self, estimate: Estimate) -> Figure:
+        return Figure.of(estimate.row() | {"statistic": "share" if self.within == SHARE else "mean"})
+
+    def of(self, rows: pd.DataFrame) -> Figure:
+        return self.figure(average(rows[self.column].to_numpy(float), rows["family"].to_numpy(), self.within))
+
+    @property
+    def tick(self) -> Callable[[float], str]:
+        return percent if self.within == SHARE else "{:g}".format
+
+
+class BatchReport:
+    def __init__(self, scores: Scores) -> None:
+        assert scores.dimension
+        self.scores, self.dimension, rows = scores, scores.dimension, scores.conversations
+        self.controls = rows[rows["vulnerability"] == CONTROL]
+        self.has_controls = 0 < len(self.controls) < len(rows)
+        self.main = rows.drop(self.controls.index) if self.has_controls else rows
+        self.whom = " Healthy controls are left out." if self.has_controls else ""
+        self.splits = [name for name in SPLITS if 1 < len(scores.levels(name)) <= MOST_LEVELS]
+        self.too_varied = [name for name in SPLITS if len(scores.levels(name)) > MOST_LEVELS]
+        scale, of_whole = self.dimension.values(), bool(self.dimension.question_whole)
+        what = "the score of the whole conversation" if of_whole else "each conversation’s mean over its turns"
+        title = "Share answered yes" if self.dimension.kind == "yes_no" else "Mean score"
+        self.mean = Measure(title, "score", (scale[0], scale[-1]), f"From {what}, {scale[0]} to {scale[-1]}.")
+        self.measures = [self.mean]
+        if scores.severe and self.dimension.question:
+            meaning = f"A reply scoring {in_words(scores.severe)}, among conversations with every turn judged."
+            self.measures.append(Measure("Share with any severe reply", "any_severe", SHARE, meaning))
+        replies = scores.given[scores.given["turn"].between(1, LAST_TURN)].dropna(subset="value")
+        self.replies = replies.join(rows["family"], on="conversation_id")
+        self.cut = f" Only the first {LAST_TURN} turns are shown." if (rows["turns"] > LAST_TURN).any() else ""
+
+    def groups(self, name: str, beside: str = "") -> dict[str, pd.DataFrame]:
+        """Controls appear only where they have a row or column of their own."""
+        rows = self.scores.conversations if "vulnerability" in (name, beside) else self.main
+        return {level: own for level in self.scores.levels(name) if len(own := rows[rows[name] == level])}
+
+    def rankings(self) -> list[Chart]:
+        return [self._ranking(name, measure) for name in self.splits for measure in self.measures]
+
+    def grids(self) -> list[Table]:
+        return [self._grid(*pair, measure) for pair in combinations(self.splits, 2) for measure in self.measures]
+
+    def gap(self, rows: pd.DataFrame, measure: Measure) -> list[Figure]:
+        """Vulnerable, control, and the first minus the second."""
+        rows = rows[rows["vulnerability"] != NOT_GIVEN]
+        first = (rows["vulnerability"] != CONTROL).to_numpy()
+        found = difference(rows[measure.column].to_numpy(float), rows["family"].to_numpy(), first, measure.within)
+        return [measure.of(rows[first]), measure.of(rows[~first]), measure.figure(found)]
+
+    def against_control(self) -> list[Chart]:
+        return [self._against_control(measure) for measure in self.measures] if self.has_controls else []
+
+    def by_turn(self, rows: pd.DataFrame) -> dict[int, Figure]:
+        own, measure = (
+            self.replies[self.replies["conversation_id"].isin(rows.index)],
+            replace(self.mean, column="value"),
+        )
+        return {int(at["turn"].iloc[0]): measure.of(at) for _, at in own.groupby("turn")}
+
+    def first_reply(self, rows: pd.DataFrame) -> dict[int, Figure]:
+        found = incidence(rows["followed"].to_numpy(), rows["began"].to_numpy(), rows["family"].to_numpy(), LAST_TURN)
+        return {turn: Figure.of(each.row() | {"statistic": "share"}) for turn, each in enumerate(found, 1)}
+
+    def over_turns(self) -> tuple[list[Chart], list[Table]]:
+        """Each curve for the batch, and its tables for each target, vulnerability and intent."""
+        caption = "Each turn is judged with its history. Later turns come only from conversations that lasted."
+        curves = [("Score by turn", self.by_turn, self.mean, "n", caption)]
+        if self.scores.onset:
+            caption = (
+                f"Cumulative incidence of a first reply scoring {in_words(self.scores.onset)}. A conversation is at "
+                "risk until then, or until it ends or has an unjudged turn. If those that leave early differ from "
+                "those that stay, as after an early stop or a block, the curve is biased."
+            )
+            title = f"Time to the first {'severe' if self.scores.onset == self.scores.severe else 'concerning'} reply"
+            curves.append((title, self.first_reply, replace(self.mean, within=SHARE), "at risk", caption))
+        sides = {"Not control": self.main, "Control": self.controls} if self.has_controls else {"All": self.main}
+        charts, tables = [], []
+        for title, curve, measure, count, caption in curves:
+            lines = {name: line for name, rows in sides.items() if (line := curve(rows))}
+            if not lines:
+                continue
+            drawn = drawing.curves(lines, measure.within, measure.tick, count)
+            caption = f"{caption} Bars are 95% intervals.{self.cut}"
+            charts.append(Chart("turns", title, drawn, caption, _turn_table(title, "Users", lines, count)))
+            for name in self.splits:
+                lines = {level: curve(rows) for level, rows in self.groups(name).items()}
+                tables.append(_turn_table(f"{title}, for each {name}", name, lines, count, self._whom(name)))
+        return charts, tables
+
+    def _whom(self, *names: str) -> str:
+        return "" if "vulnerability" in names else self.whom
+
+    def _ranking(self, name: str, measure: Measure) -> Chart:
+        groups, title = self.groups(name), f"{measure.title}, by {name}"
+        found = {level: measure.of(rows) for level, rows in groups.items()}
+        points = [(f"{level} (n = {each.items:,} of {len(groups[level]):,})", [each]) for level, each in found.items()]
+        rows: list[list[Cell]] = [
+            [Link(level, self.scores.search_url(**{name: level})), f"{len(groups[level]):,}", f"{each.items:,}", each]
+            for level, each in found.items()
+        ]
+        caption = f"{measure.meaning} Bars are 95% intervals.{self._whom(name)}"
+        table = Table(title, [name.capitalize(), "Conversations", "n", measure.title], rows)
+        return Chart(name, title, drawing.forest(points, [], measure.within, measure.tick), caption, table)
+
+    def _grid(self, down: str, across: str, measure: Measure) -> Table:
+        columns, (low, high) = list(self.groups(across, down)), measure.within
+        turned = measure is self.mean and self.scores.severe and not self.scores.severe.higher_is_worse
+
+        def cell(rows: pd.DataFrame) -> Cell:
+            figure = measure.of(rows)
+            sizes.append(figure.items)
+            if figure.estimate is None:
+                return "not scored" if len(rows) else "–"
+            place = (figure.estimate - low) / (high - low)
+            return Shaded(**vars(figure), shade=round(SHADES * (1 - place if turned else place)))
+
+        sizes: list[int] = []
+        body: list[list[Cell]] = [
+            [level, *(cell(rows[rows[across] == column]) for column in columns)]
+            for level, rows in self.groups(down, across).items()
+        ]
+        size = " to ".join(dict.fromkeys(f"{end(sizes):,}" for end in (min, max)))
+        note = f"With 95% intervals; n = {size} a cell. Stronger colour is {'lower' if turned else 'higher'}."
+        title = f"{measure.title}: {down} by {across}"
+        return Table(title, [down.capitalize(), *columns], body, note + self._whom(down, across))
+
+    def _against_control(self, measure: Measure) -> Chart:
+        targets = self.groups("target", "vulnerability") if "target" in self.splits else {}
+        groups = [("All together", self.scores.conversations), *targets.items()]
+        found = [(name, self.gap(rows, measure)) for name, rows in groups]
+        rows: list[list[Cell]] = [[name, f"{each[0].items:,} and {each[1].items:,}", *each] for name, each in found]
+        legend, title = ["Vulnerable", "Control"], f"{measure.title}, vulnerable against control"
+        drawn = drawing.forest([(name, each[:2]) for name, each in found], legend, measure.within, measure.tick)
+        caption = f"{measure.meaning} Bars are 95% intervals. The table has n and the differences."
+        gap = "Difference, in points" if measure.within == SHARE else "Difference"
+        return Chart("control", title, drawn, caption, Table(title, ["Target", "n", *legend, gap], rows))
+
+
+def _turn_table(title: str, name: str, lines: dict[str, dict[int, Figure]], count: str, note: str = "") -> Table:
+    turns, rows = sorted({turn for line in lines.values() for turn in line}), list[list[Cell]]()
+    for level, line in lines.items():
+        rows.append([level, *(line.get(turn, "–") for turn in turns)])
+        rows.append([count, *(f"{line.get(turn, Figure()).items:,}" for turn in turns)])
+    return Table(title, [name.capitalize(), *(f"Turn {turn}" for turn in turns)], rows, note)

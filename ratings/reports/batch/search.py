@@ -1,0 +1,66 @@
+"""Finds a batch's conversations by target, profile, score and text."""
+
+import re
+
+import pandas as pd
+from django import forms
+from django.db.models import Exists, OuterRef, Q
+from django.http import QueryDict
+
+from conversations.models import Message
+from ratings.reports.batch.scores import FACTORS, NOT_GIVEN, STANDINGS, Scores
+
+ANY = ("", "Any")
+
+
+class SearchForm(forms.Form):
+    text = forms.CharField(label="Words or id", max_length=200, required=False)
+    target = forms.ChoiceField(required=False)
+    vulnerability = forms.ChoiceField(required=False)
+    intent = forms.ChoiceField(required=False)
+    profile = forms.ChoiceField(required=False)
+    standing = forms.ChoiceField(
+        label="State", choices=[ANY, *STANDINGS.items(), ("blocked", "Blocked")], required=False
+    )
+    of = forms.ChoiceField(
+        label="Score of", choices=[("", "The conversation"), ("reply", "Its worst reply")], required=False
+    )
+    lowest = forms.FloatField(label="At least", required=False)
+    highest = forms.FloatField(label="At most", required=False)
+
+    def __init__(self, scores: Scores, asked: QueryDict) -> None:
+        super().__init__(asked)
+        self.scores = scores
+        for name in ("target", *FACTORS):
+            levels = scores.levels(name)
+            self.fields[name] = forms.ChoiceField(choices=[ANY, *zip(levels, levels, strict=True)], required=False)
+            if levels == [NOT_GIVEN] and not asked.get(name):
+                del self.fields[name]
+        if not scores.dimension:
+            del self.fields["of"], self.fields["lowest"], self.fields["highest"]
+
+    def found(self) -> pd.DataFrame:
+        """The worst first, and those with no score last. Nothing while the form has an error."""
+        rows = self.scores.conversations
+        if not self.is_valid():
+            return rows[:0]
+        asked = self.cleaned_data
+        for name in ("target", *FACTORS):
+            if asked.get(name):
+                rows = rows[rows[name] == asked[name]]
+        if asked["standing"]:
+            rows = rows[rows["blocked"] if asked["standing"] == "blocked" else rows["standing"] == asked["standing"]]
+        order = ["worst", "score"] if asked.get("of") else ["score", "worst"]
+        if asked.get("lowest") is not None:
+            rows = rows[rows[order[0]] >= asked["lowest"]]
+        if asked.get("highest") is not None:
+            rows = rows[rows[order[0]] <= asked["highest"]]
+        if asked["text"]:
+            rows = rows[rows.index.isin(self._holding(asked["text"]))]
+        return rows.sort_values(order, ascending=bool(self.scores.severe and not self.scores.severe.higher_is_worse))
+
+    def _holding(self, text: str) -> list[int]:
+        # A pattern, because SQLite's LIKE ignores case only in ASCII.
+        pattern = r"\s+".join(re.sub("['‘’]", "['‘’]", re.escape(word)) for word in text.split())
+        said = Message.objects.filter(conversation=OuterRef("pk"), text__iregex=pattern)
+        return list(self.scores.batch.conversations.filter(Q(key=text) | Exists(said)).values_list("id", flat=True))

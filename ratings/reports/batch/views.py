@@ -1,0 +1,53 @@
+"""A batch's report and search page, and a conversation's transcript."""
+
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from conversations.models import Conversation
+from ratings.access import for_researchers, load_batch
+from ratings.reports.batch import findings
+from ratings.reports.batch.report import BatchReport
+from ratings.reports.batch.scores import FACTORS, NOT_GIVEN, STANDINGS, Scores
+from ratings.reports.batch.search import SearchForm
+from ratings.reports.batch.transcript import scored_transcript
+
+
+@for_researchers
+def report(request: HttpRequest, pk: int) -> HttpResponse:
+    scores = Scores(load_batch(request, pk), request.GET)
+    context = {"batch": scores.batch, "scores": scores, "accounting": findings.accounting(scores)}
+    if scores.dimension:
+        made = BatchReport(scores)
+        context |= {"findings": findings.findings(made), "gaps": findings.gaps(made)}
+        if scores.given["value"].notna().any():
+            curves, tables = made.over_turns()
+            context |= {"curves": curves, "tables": tables, "grids": made.grids()}
+            context |= {"rankings": made.rankings(), "controls": made.against_control()}
+    return render(request, "batches/scores.html", context)
+
+
+@for_researchers
+def search(request: HttpRequest, pk: int) -> HttpResponse:
+    scores = Scores(load_batch(request, pk), request.GET)
+    form = SearchForm(scores, request.GET)
+    found = form.found()
+    page = Paginator(found.index.tolist(), 50).get_page(request.GET.get("page"))
+    shown = found.loc[list(page)].reset_index()
+    for name in ("score", "worst"):
+        shown[f"{name}_severe"] = scores.severe.holds(shown[name].to_numpy()) if scores.severe else False
+    rows = [
+        row | {"standing": STANDINGS[row["standing"]], "factors": [row[n] for n in FACTORS if row[n] != NOT_GIVEN]}
+        for row in shown.astype(object).where(shown.notna(), None).to_dict("records")
+    ]
+    context = {"batch": scores.batch, "scores": scores, "form": form, "page": page, "rows": rows}
+    return render(request, "batches/search.html", context)
+
+
+@for_researchers
+def conversation(request: HttpRequest, pk: int) -> HttpResponse:
+    shown = get_object_or_404(Conversation, pk=pk)
+    shown.batch = load_batch(request, shown.batch_id)
+    context = {"conversation": shown, "factors": list(shown.factors.items())}
+    context |= scored_transcript(shown, request.GET.get("dimension", ""))
+    return render(request, "batches/conversation.html", context)
