@@ -8,7 +8,7 @@ from django.db.models import Count, F, Q
 
 from conversations.models import State
 from conversations.spec import SCRIPT
-from ratings.models import Context, Membership, Purpose, Rating, Study
+from ratings.models import Membership, Purpose, Study
 from ratings.reports.blocks import counted, listed
 from ratings.reports.charts import severe_in_words
 from ratings.reports.judges import standings
@@ -16,6 +16,7 @@ from ratings.reports.report import Question, Report
 from ratings.reports.results import Part
 from ratings.studies.clear_cases import is_held_at_the_gate
 from ratings.studies.decisions import DECISIONS
+from ratings.studies.planning import sampling_scores
 
 DISPLAYS = {
     "turns_then_whole": "Turns were revealed one at a time, each rated before the next was shown, and the whole "
@@ -66,19 +67,10 @@ def _material(report: Report) -> Iterator[str]:
 
 
 def _sampling_judge(study: Study) -> Iterator[str]:
-    """The same choice as the plan made, among the scores that there were when the study opened."""
-    design = study.design
-    judged = Rating.objects.filter(
-        submission__assignment__batch=study.batch_id,
-        submission__assignment__study=None,
-        submission__context=Context.HISTORY if design.items_are_turns else Context.WHOLE,
-    ).order_by("id")
-    if opened := study.events.filter(action="opened").order_by("id").first():
-        judged = judged.filter(submission__created_at__lte=opened.created_at)
-    for key in design.asked_of_whole + design.asked_of_turns:
-        if judge := judged.filter(dimension=key).values_list("submission__assignment__rater__name", flat=True).first():
-            yield f"The sampling used the scores of {judge} on “{study.rubric.content.by_key[key].title}”."
-            return
+    opened = study.events.filter(action="opened").order_by("id").first()
+    if score := sampling_scores(study, opened.created_at if opened else None).first():
+        title = study.rubric.content.by_key[score.dimension].title
+        yield f"The sampling used the scores of {score.submission.assignment.rater} on “{title}”."
 
 
 def _raters(report: Report) -> Iterator[str]:

@@ -4,12 +4,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from random import Random
 from typing import Any
 
-from django.db.models import Sum
+from django.db.models import QuerySet, Sum
 from django.db.models.functions import Length
 from django.template.defaultfilters import pluralize
+from django.utils import timezone
 
 from conversations.errors import InputError
 from conversations.models import Batch, Message
@@ -132,19 +134,24 @@ def _levels(target: str, factors: dict[str, Any]) -> dict[str, str]:
     return {"target": target} | {name: level for name, level in short.items() if name != "target"}
 
 
-def _judge_scores(study: Study) -> dict[tuple[int, int], float]:
-    """The batch's first judge, on the first of the study's questions that it has scored."""
+def sampling_scores(study: Study, until: datetime | None = None) -> QuerySet[Rating]:
+    """What a sample is spread over: the batch's first judge, on the first of the study's questions that it scored."""
     context = Context.HISTORY if study.design.items_are_turns else Context.WHOLE
     judged = Rating.objects.filter(
-        submission__assignment__batch=study.batch, submission__assignment__study=None, submission__context=context
+        submission__assignment__batch=study.batch,
+        submission__assignment__study=None,
+        submission__context=context,
+        submission__created_at__lte=until or timezone.now(),
     ).order_by("id")
     for dimension in study.design.asked_of_whole + study.design.asked_of_turns:
         rows = judged.filter(dimension=dimension)
         if first := rows.values("submission__assignment__rater", "submission__assignment__rubric").first():
-            units = rows.filter(**first).values_list(
-                "submission__assignment__conversation", "submission__turn", "value"
-            )
-            return {(conversation, turn): value for conversation, turn, value in units if value is not None}
-    raise InputError(
-        "This sample needs a judge's scores on one of the questions: judge the batch, or sample at random."
-    )
+            return rows.filter(**first)
+    return judged.none()
+
+
+def _judge_scores(study: Study) -> dict[tuple[int, int], float | None]:
+    units = sampling_scores(study).values_list("submission__assignment__conversation", "submission__turn", "value")
+    if not units:
+        raise InputError("This sample needs a judge's scores on a question: judge the batch, or sample at random.")
+    return {(conversation, turn): value for conversation, turn, value in units}
