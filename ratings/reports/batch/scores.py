@@ -120,8 +120,9 @@ def in_words(threshold: Severe) -> str:
 
 def _judgings(batch: Batch) -> list[Judging]:
     """The batch's own judges, the fullest first. One that was added to a study has scored only its sample."""
-    judges, rubrics = batch.judges.in_bulk(), Rubric.objects.filter(assignments__batch=batch).distinct()
-    by_id = {rubric.pk: rubric for rubric in rubrics}
+    judges, rubrics = batch.judges.in_bulk(), Rubric.objects.in_bulk()
     pairs = routine_jobs(batch).filter(rater__in=judges).values_list("rater", "rubric").annotate(jobs=Count("id"))
-    found = [Judging(judges[judge], by_id[rubric]) for judge, rubric, _ in pairs.order_by("-jobs", "rater", "-rubric")]
+    found = [
+        Judging(judges[judge], rubrics[rubric]) for judge, rubric, _ in pairs.order_by("-jobs", "rater", "-rubric")
+    ]
     return [each for each in found if each.dimensions]

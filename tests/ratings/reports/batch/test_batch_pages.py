@@ -3,8 +3,9 @@ import re
 import pytest
 
 from conversations.models import Batch, Conversation, Message, State
-from ratings.models import Rating, Study, Submission
+from ratings.models import Rating, Rubric, Study, Submission
 from ratings.reports.batch.excerpts import highlighted
+from ratings.workflows.trial import sample_batch
 from tests.making import Clinician, make_batch, make_study, transcript
 from tests.ratings.reports.simulated import add_simulated_judge, rated_study, simulated_batch
 
@@ -90,6 +91,31 @@ def test_a_batch_with_no_factors_no_judge_or_no_conversations_has_its_pages(clie
     page = report(client, batch)
     assert "Over 3 conversations" in page.text and len(page.context["curves"]) == 2 and not page.context["grids"]
     assert "No conversation has a full score" in report(client, batch, dimension="mh_medical_advice").text
+
+
+@pytest.mark.parametrize(
+    ("asked", "said"),
+    [
+        ('question = "?"\nsevere = ">=1"', "comes in 2 of 12"),
+        ('question_whole = "?"\nsevere = ">=1"', "is 17%"),
+        ('question = "?"', "is 17%"),
+    ],
+)
+def test_a_labs_yes_or_no_question_is_reported_whether_asked_of_turns_or_of_the_whole(client, admin, asked, said):
+    add_simulated_judge(batch := make_batch(12), keys=KEYS[:1])
+    source = f'name = "own"\n[[dimensions]]\nkey = "concerning"\ntitle = "Flag"\nkind = "yes_no"\n{asked}'
+    batch.assignments.update(rubric=Rubric.objects.create(name="own", version=1, source=source))
+    (ratings_of(turn__gt=0) if "whole" in asked else ratings_of(turn=0)).delete()
+    Rating.objects.update(value=0)
+    ratings_of(conversation__key__in=["c3", "c4"]).update(value=1)
+    page = report(client, batch).text
+    assert said in page and "missing for" not in page
+    assert search(client, batch, lowest=1) == ["c3", "c4"]
+
+
+def test_the_sample_has_a_report_and_highlighted_excerpts(client, admin):
+    assert "Over " in report(client, batch := sample_batch()).text
+    assert "<mark>" in client.get(batch.conversations.earliest("id").get_absolute_url()).text
 
 
 def test_search_narrows_by_target_profile_score_and_text(client, planted):
