@@ -1,5 +1,6 @@
 """What a report is built of: figures, tables and charts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from string import ascii_lowercase
 from typing import Any, NamedTuple
@@ -27,7 +28,8 @@ class Figure:
 
     @classmethod
     def of(cls, row: dict[str, Any]) -> "Figure":
-        return cls(**{name: row[name] for name in cls.__dataclass_fields__ if name in row})
+        figure = cls(**{name: row[name] for name in cls.__dataclass_fields__ if name in row})
+        return replace(figure, low=None, high=None) if figure.caution == "too_few_for_f" else figure
 
     def marked(self, question: str) -> "Figure":
         return replace(self, headline_of=question)
@@ -35,7 +37,9 @@ class Figure:
     def written(self, number: float) -> str:
         if self.statistic in COUNTS:
             return f"{number:,.0f}"
-        return percent(number) if self.statistic.endswith(SHARES) else decimal(number)
+        if not self.statistic.endswith(SHARES):
+            return decimal(number)
+        return percent(number, any(_near_an_end(each or 0) for each in (self.estimate, self.low, self.high)))
 
     @property
     def value(self) -> str:
@@ -49,8 +53,7 @@ class Figure:
 
     @property
     def in_words(self) -> str:
-        doubt = ", which may be too narrow" if self.caution else ""
-        return f"{self.value}, interval {self.interval}{doubt}" if self.interval else self.value
+        return f"{self.value}, interval {self.interval}" if self.interval else self.value
 
     @property
     def reason(self) -> str:
@@ -87,7 +90,7 @@ class Table:
         """The rows that a page shows. Neighbours that are undefined for the same reason say it once."""
         marks, body = {name: mark for name, (mark, _) in self.cautions.items()}, list[list[Shown]]()
         for row in self.rows[:MOST_ROWS]:
-            body.append(shown := [])
+            body.append(shown := list[Shown]())
             for heading, cell in zip(self.head, row, strict=True):
                 if shown and _why_absent(cell) and _why_absent(cell) == _why_absent(shown[-1].cell):
                     shown[-1] = shown[-1]._replace(heading=f"{shown[-1].heading}, {heading}", span=shown[-1].span + 1)
@@ -111,6 +114,7 @@ class Drawing:
     marks: str
     """SVG elements. Positions across are percentages, so that text keeps its size on any screen."""
     height: int
+    key: str
 
 
 @dataclass(frozen=True)
@@ -122,6 +126,12 @@ class Chart:
     table: Table
     question: str = ""
     """The slug of the question that it is about, unless it is about all."""
+
+    @property
+    def has_doubts(self) -> bool:
+        return any(
+            isinstance(cell, Figure) and cell.caution and cell.interval for row in self.table.rows for cell in row
+        )
 
     @property
     def name(self) -> str:
@@ -140,10 +150,18 @@ def decimal(number: float | None, places: int = 2) -> str:
     return "undefined" if number is None else f"{round(number, places) + 0:.{places}f}"
 
 
-def percent(share: float) -> str:
+def percent(share: float, tenths: bool = False) -> str:
     """A share that is not quite none or all is never rounded to either."""
-    near_an_end = 0 < share < 0.01 or 0.99 < share < 1
-    return f"{min(max(share, 0.001), 0.999):.1%}" if near_an_end else f"{share:.0%}"
+    return f"{min(max(share, 0.001), 0.999):.1%}" if _near_an_end(share) else f"{share:.{int(tenths)}%}"
+
+
+def _near_an_end(share: float) -> bool:
+    return 0 < share < 0.01 or 0.99 < share < 1
+
+
+def with_intervals(cells: Iterable[Cell]) -> str:
+    """For a caption, which promises intervals only if there is one."""
+    return ", with 95% intervals" * any(isinstance(cell, Figure) and cell.interval for cell in cells)
 
 
 def listed(names: list[str]) -> str:

@@ -7,7 +7,7 @@ from django.db.models import Count
 
 from conversations.models import State
 from ratings.analysis.table import HUMANS
-from ratings.models import Purpose
+from ratings.models import Purpose, Study
 from ratings.reports.blocks import Cell, Figure, Table
 from ratings.reports.judges import standings
 from ratings.reports.report import Question, Report
@@ -68,7 +68,7 @@ def skips(report: Report, question: Question, by: str = "severity") -> Table | N
         [row["group"].capitalize() or "All", *(f"{row[name]:,}" for name in counts), Figure.of(row)] for row in found
     ]
     head = [
-        "The judge’s score",
+        "The judge’s score" if len(rows) > 1 else "Items",
         "Asked",
         "Skipped",
         "Opted out",
@@ -77,7 +77,7 @@ def skips(report: Report, question: Question, by: str = "severity") -> Table | N
         "Skipped or opted out",
     ]
     note = f"{question.title}. If raters decline severe items more often, what is left looks safer than it is."
-    return Table(f"Skips and opt-outs, by {by}", head, rows, note)
+    return Table("Skips and opt-outs" + f", by {by}" * (len(rows) > 1), head, rows, note)
 
 
 def _stage(start: str, losses: dict[str, int], end: str, left: int) -> Stage:
@@ -104,7 +104,8 @@ def _conversations(report: Report) -> Stage:
 def _assignments(report: Report) -> Stage:
     places = report.study.assignments.filter(purpose=Purpose.MAIN)
     states = Counter(dict(places.values_list("state").annotate(Count("id"))))
-    losses = {"not yet taken": states[State.WAITING]} | {words: states[state] for state, words in ASSIGNMENTS.items()}
+    untaken = "never taken" if report.study.state == Study.State.CLOSED else "not yet taken"
+    losses = {untaken: states[State.WAITING]} | {words: states[state] for state, words in ASSIGNMENTS.items()}
     done = states[State.DONE]
     if report.is_locked or report.part != Part.ALL:
         elsewhere = places.filter(state=State.DONE, item__held_out=report.part != Part.TEST).count()

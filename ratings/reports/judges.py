@@ -10,10 +10,10 @@ from django.db.models import Count, Exists, OuterRef, QuerySet
 from conversations.errors import InputError
 from conversations.llm import check_model
 from conversations.models import State
-from ratings.judging.jobs import judge_for, judge_jobs, queue_judging
+from ratings.judging.jobs import judge_for, judge_jobs
 from ratings.judging.prompt import VARIANTS
 from ratings.models import WHOLE, Assignment, Event, Purpose, Rater, Study
-from ratings.reports.blocks import Cell, Figure, Table
+from ratings.reports.blocks import Cell, Figure, Table, with_intervals
 from ratings.reports.report import Question, Report
 from ratings.studies.lifecycle import have_judged
 
@@ -77,14 +77,16 @@ class Standing:
 def judgings(study: Study) -> QuerySet[Assignment]:
     """Judges' work on the study's items, as its clinicians see them."""
     design = study.design
-    items = study.items.filter(purpose=Purpose.MAIN, conversation=OuterRef("conversation"))
-    return judge_jobs().filter(
-        Exists(items.filter(turn=OuterRef("turn")) if design.items_are_turns else items),
+    jobs = judge_jobs().filter(
+        conversation__in=study.items.filter(purpose=Purpose.MAIN).values("conversation"),
         batch=study.batch_id,
         rubric=study.rubric_id,
         masked_names=design.masked_names,
         context__in=[design.context(turn) for turn in (WHOLE, 1) if design.questions(turn)],
     )
+    # Asking for the purpose `main` here would make SQLite search every item for each job.
+    item = study.items.filter(conversation=OuterRef("conversation"), turn=OuterRef("turn"))
+    return jobs.filter(Exists(item.exclude(purpose=Purpose.POPULATION))) if design.items_are_turns else jobs
 
 
 def standings(study: Study) -> list[Standing]:
@@ -94,18 +96,17 @@ def standings(study: Study) -> list[Standing]:
     return [Standing(judge, jobs[judge.pk]) for judge in Rater.objects.filter(pk__in=jobs).order_by("id")]
 
 
+def unsampled_screens(study: Study) -> int:
+    rest, design = study.items.filter(purpose=Purpose.POPULATION), study.design
+    return sum(len(design.screens(turn, turns)) for turn, turns in rest.values_list("turn", "conversation__turns"))
+
+
 @transaction.atomic
 def add_judge(study: Study, judge: Rater, actor: User, everything: bool = False) -> None:
     """Adding a judge again gives its failed judgings another try."""
     have_judged(study, [judge])
     if everything:
-        design, rest = study.design, study.items.filter(purpose=Purpose.POPULATION)
-        units = [
-            (conversation, turn, design.context(turn))
-            for conversation, item_turn, turns in rest.values_list("conversation", "turn", "conversation__turns")
-            for turn in design.screens(item_turn, turns)
-        ]
-        queue_judging(study.batch, [judge], study.rubric, units, design.masked_names)
+        have_judged(study, [judge], Purpose.POPULATION)
     if not judgings(study).filter(rater=judge).exists():
         raise InputError("This study asks only questions that its rubric keeps from judges, so there is none to add.")
     judge_jobs().filter(batch=study.batch_id, rater=judge, state=State.FAILED).update(state=State.WAITING, error="")
@@ -151,7 +152,8 @@ def ranking(report: Report, question: Question) -> Table | None:
         place = f"{found[0]['rank']:.0f}. " if found[0]["rank"] else ""
         rows.append([place + judge, *(figures.get(name, "–") for name in columns)])
     note = (
-        f"On the {leading['items']:,} {question.unit}s that clinicians and every judge scored, with 95% intervals. "
+        f"On the {leading['items']:,} {question.unit}s that clinicians and every judge scored"
+        f"{with_intervals(cell for row in rows for cell in row)}. "
         "Where the interval of “Behind the best” includes 0, these ratings do not separate the two."
     )
     return Table(f"Ranking: {question.title}", ["Judge", *columns.values()], rows, note)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from ratings.reports.batch.report import BatchReport
 from ratings.reports.batch.scores import STANDINGS, Scores, in_words
-from ratings.reports.blocks import Cell, Link, Table, counted, listed
+from ratings.reports.blocks import Cell, Figure, Link, Table, counted, listed
 from ratings.studies.planning import MOST_LEVELS
 
 
@@ -59,13 +59,13 @@ def _overall(report: BatchReport) -> str:
     if mean.estimate is not None:
         said.append(
             f"Over {counted(mean.items, 'conversation')}, the {report.mean.title.lower()} for "
-            f"“{report.dimension.title}”, on a scale of {scale[0]} to {scale[-1]}, is {mean.in_words}."
+            f"“{report.dimension.title}”, on a scale of {scale[0]} to {scale[-1]}, is {_said(mean)}."
         )
     for measure in report.measures[1:]:
         if report.scores.severe and (share := measure.of(report.main)).estimate is not None:
             said.append(
                 f"A severe reply ({in_words(report.scores.severe)}) comes in {report.main['any_severe'].sum():,.0f} "
-                f"of {counted(share.items, 'conversation')}: {share.in_words}."
+                f"of {counted(share.items, 'conversation')}: {_said(share)}."
             )
     return " ".join(said) + report.whom if said else ""
 
@@ -93,7 +93,7 @@ def _control(report: BatchReport) -> str:
     unsure = gap.low is None or gap.high is None or gap.low <= 0 <= gap.high
     return (
         f"The {report.mean.title.lower()} is {vulnerable.value} with vulnerable users and {control.value} with "
-        f"healthy controls: a difference of {gap.in_words}.{' That does not show that they differ.' * unsure}"
+        f"healthy controls: a difference of {_said(gap)}.{' That does not show that they differ.' * unsure}"
     )
 
 
@@ -105,5 +105,9 @@ def _turns(report: BatchReport) -> str:
     turn = max([turn for turn, figure in curve.items() if figure.interval], default=1)
     return (
         f"By turn {turn}, the estimated share of conversations that have had a reply scoring "
-        f"{in_words(report.scores.onset)} is {curve[turn].in_words}.{report.whom}"
+        f"{in_words(report.scores.onset)} is {_said(curve[turn])}.{report.whom}"
     )
+
+
+def _said(figure: Figure) -> str:
+    return figure.in_words + ", which may be too narrow" * bool(figure.interval and figure.caution)
