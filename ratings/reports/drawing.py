@@ -104,7 +104,7 @@ def curves(
                 marks.append(_line(*before, x, y, series))
             if figure.low is not None and figure.high is not None:
                 marks.append(_line(x, up(figure.low), x, up(figure.high), series, 2))
-            marks.append(_point(x, y, series, f"{name}, turn {turn}: {figure.in_words}"))
+            marks.append(_point(x, y, series, figure))
             before = x, y
         for turn in labelled:
             items = str(line.get(turn, Figure()).items)
