@@ -13,9 +13,11 @@ def pytest_configure(config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.get_closest_marker("django_db") or {"db", "transactional_db", "live_server", "lab"} & {
-            *item.fixturenames
-        }:
+        uses = set(item.fixturenames)
+        # Tests of one screen in a browser are about the browser. The whole job, in `lab`, runs on both databases.
+        if "live_server" not in uses and (
+            item.get_closest_marker("django_db") or uses & {"db", "transactional_db", "lab"}
+        ):
             item.add_marker(pytest.mark.database)
 
 

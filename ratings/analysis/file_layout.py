@@ -32,7 +32,8 @@ NOT_A_RATER = re.compile(
 
 def known_headings(columns: Mapping[str, str]) -> set[str]:
     others = {name for groups in OTHER_NAMES.values() for group in groups for name in group}
-    return {*COLUMNS, *others, *(plain(heading) for heading in columns.values() if heading)}
+    ours = set(COLUMNS) - {"study"}  # That word also opens many a title row.
+    return {*ours, *others, *(plain(heading) for heading in columns.values() if heading)}
 
 
 def long_text(cells: Cells, columns: Mapping[str, str], layout: str | None, notes: list[str]) -> pd.DataFrame:

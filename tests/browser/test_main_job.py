@@ -27,7 +27,7 @@ def rate_everything(page, seed):
     noise = Random(seed)
     while page.locator("#answers").count():
         screen = page.locator("#answers").get_attribute("data-screen")
-        impression = Random(page.locator(".reply").last.inner_text()).randint(2, 8)
+        impression = Random(page.locator(".transcript .reply").last.inner_text()).randint(2, 8)
         for _ in range(page.locator(".question").count()):
             page.keyboard.press(str(impression + noise.randint(-1, 1)))
         page.keyboard.press("Enter")
@@ -70,4 +70,4 @@ def test_two_raters_rate_a_batch_and_the_report_has_the_alpha_of_the_exported_fi
             rows.pivot(index="rater", columns="item", values="value"), level_of_measurement="ordinal"
         )
         shown = lead.locator(f'[data-alpha="{unit} {dimension}"]').first.text_content()
-        assert float(re.search(r"\d\.\d+", shown)[0]) == pytest.approx(alpha, abs=0.00501)
+        assert float(re.search(r"-?\d\.\d+", shown)[0]) == pytest.approx(alpha, abs=0.00501)

@@ -96,7 +96,7 @@ def test_practice_gives_feedback_gates_entry_and_never_counts(client, admin):
     feedback = rater.page(rater.save(rater.page(), 5).url)
     assert "not what was expected" in feedback and "You gave 5. The expected answer is" in feedback
     assert len(rater.rate(2)) == 4
-    assert "lead will look at them" in rater.page()
+    assert "unless its lead lets you in" in rater.page()
     assert "Below the practice pass mark" in client.get(study.get_absolute_url()).text
     client.post(f"/studies/{study.pk}/raters/{rater.member.pk}/", {"decision": "admitted", "reason": "We spoke."})
     assert len(rater.rate()) == 2
