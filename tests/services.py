@@ -5,10 +5,13 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
+
+LOCALE = "C.UTF-8" if sys.platform == "linux" else "en_US.UTF-8"
 
 
 def chromium():
@@ -64,7 +67,20 @@ def postgres():
         if hasattr(os, "geteuid") and os.geteuid() == 0:  # Postgres will not run as root.
             shutil.chown(folder, "nobody")
             owner["user"] = "nobody"
-        create = [programs / "initdb", "-D", "data", "-U", "vail", "-A", "trust", "-E", "UTF8", "--no-locale", "-N"]
+        create = [
+            programs / "initdb",
+            "-D",
+            "data",
+            "-U",
+            "vail",
+            "-A",
+            "trust",
+            "-E",
+            "UTF8",
+            "--locale",
+            LOCALE,
+            "-N",
+        ]
         subprocess.run(create, check=True, stdout=subprocess.DEVNULL, **owner)
         serve = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
         with running(serve, signal.SIGINT, **owner):

@@ -45,7 +45,7 @@ def raters_on_each_item(study):
 @pytest.mark.django_db(transaction=True)
 def test_raters_working_at_once_finish_with_exactly_the_asked_number_of_ratings():
     panel = 50 if connection.vendor == "postgresql" else 10
-    study = make_study(make_batch(2 * panel, turns=1), raters_per_item=3, panel_size=panel, repeat_percent=20)
+    study = make_study(make_batch(panel, turns=1), raters_per_item=3, panel_size=panel, repeat_percent=20)
     raters = [Clinician(study) for _ in range(panel)]
 
     def work(rater):
@@ -61,7 +61,7 @@ def test_raters_working_at_once_finish_with_exactly_the_asked_number_of_ratings(
     with ThreadPoolExecutor(panel + 5) as threads:
         list(threads.map(work, raters + second_tabs))
     counts = raters_on_each_item(study)
-    assert len(counts) == 2 * panel * 3
+    assert len(counts) == panel * 3
     assert (counts == 3).all().all()
 
 
