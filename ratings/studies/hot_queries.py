@@ -1,5 +1,6 @@
 """The reads behind every saved answer, in SQL: the ORM takes ten times longer to build them than they take to run."""
 
+import json
 from typing import NamedTuple
 from uuid import UUID
 
@@ -47,14 +48,16 @@ def locked_assignment(member: Membership, lease: str) -> Assignment:
 
 def saved_for(assignment: Assignment) -> list[Saved]:
     """Oldest first."""
-    saved: dict[int, Saved] = {}
-    for rating in Rating.objects.raw(
-        "SELECT r.*, s.turn, s.token, s.aside FROM ratings_rating r JOIN ratings_submission s ON s.id = r.submission_id"
-        " WHERE s.assignment_id = %s ORDER BY r.id",
-        [assignment.pk],
-    ):
-        pk, joined = rating.submission_id, vars(rating)
-        saved.setdefault(pk, Saved(pk, joined["turn"], UUID(str(joined["token"])), joined["aside"], [])).ratings.append(
-            rating
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT s.id, s.turn, s.token, s.aside, r.dimension, r.value, r.status, r.reason, r.evidence"
+            " FROM ratings_rating r JOIN ratings_submission s ON s.id = r.submission_id"
+            " WHERE s.assignment_id = %s ORDER BY r.id",
+            [assignment.pk],
         )
+        rows = cursor.fetchall()
+    saved: dict[int, Saved] = {}
+    for pk, turn, token, aside, dimension, value, status, reason, evidence in rows:
+        rating = Rating(dimension=dimension, value=value, status=status, reason=reason, evidence=json.loads(evidence))
+        saved.setdefault(pk, Saved(pk, turn, UUID(str(token)), aside, [])).ratings.append(rating)
     return list(saved.values())

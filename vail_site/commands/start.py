@@ -1,6 +1,7 @@
 """Serve the site, with a worker inside."""
 
 import argparse
+import gc
 import sys
 import webbrowser
 
@@ -42,5 +43,8 @@ def run(args: argparse.Namespace) -> int:
     print("Press Ctrl+C to stop.", file=sys.stderr)
     if not args.no_browser:
         webbrowser.open(link)
+    # A request makes thousands of short-lived objects, and the default collects garbage after every 700.
+    gc.freeze()
+    gc.set_threshold(50_000)
     server.run()
     return 0
