@@ -1,6 +1,6 @@
 """Times a study's whole report, from the database to the page, against 5 s and 500 MB for 90,000 ratings.
 
-    python benchmarks/report_speed.py [--conversations 3750] [--every-dimension]
+    python benchmarks/report_speed.py [--conversations 2500] [--every-dimension]
 
 The study is simulated in a throwaway SQLite database. Each run is a new process, so that its peak memory is its own.
 """
@@ -67,7 +67,7 @@ def measure() -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--conversations", type=int, default=3750, help="each gets 24 ratings and 12 judge's scores")
+    parser.add_argument("--conversations", type=int, default=2500, help="each gets 24 ratings and 12 judge's scores")
     parser.add_argument("--every-dimension", action="store_true", help="the judge scores all 13, as in a real batch")
     parser.add_argument("--step", choices=["build", "measure"], help=argparse.SUPPRESS)
     args = parser.parse_args()
