@@ -38,7 +38,7 @@ def test_after_kill_9_the_same_command_finishes_with_no_message_lost_or_doubled(
     acme.respond = lambda body: None if body["model"] == "judge" else f"{body['model']} after {len(body['messages'])}"
     spec = lab.write_spec(replicates=8, max_turns=4, concurrency=4)
     calls = 8 * (8 + 5)
-    for kill_after in (20, 80):  # Once while generating, and once while judging.
+    for kill_after in (20, 72):  # Once while generating, and once while judging.
         processes = [*([lab.start_worker()] if lab.is_team else []), lab.spawn("batch", "run", spec)]
         wait_for(lambda: len(acme.requests) >= kill_after)  # noqa: B023
         for process in processes:

@@ -8,7 +8,7 @@ from django.db import IntegrityError, connection
 from django.utils import timezone
 
 from conversations.formats import Utterance
-from ratings.models import Assignment, Study
+from ratings.models import Assignment, Rater, Study
 from ratings.studies import membership
 from ratings.studies.assignment import Halt, next_assignment
 from ratings.table import counting, study_table
@@ -18,7 +18,9 @@ pytestmark = pytest.mark.django_db
 
 
 def members(study, count):
-    return [membership.join(study, make_user()) for _ in range(count)]
+    """With fixed ids, since a rater's order is seeded by theirs."""
+    raters = [Rater.objects.create(pk=10**6 + n, kind="human", name=f"r{n}", user=make_user()) for n in range(count)]
+    return [membership.join(study, rater.user) for rater in raters]
 
 
 def finish_one(member):
