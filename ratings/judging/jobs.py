@@ -88,6 +88,4 @@ def score(job: Assignment) -> None:
 
 def record_scores(job: Assignment, ratings: list[Rating]) -> None:
     submission = Submission.objects.create(assignment=job, turn=job.turn, context=job.context, token=uuid4())
-    for rating in ratings:
-        rating.submission = submission
-    Rating.objects.bulk_create(ratings)
+    submission.add_ratings(ratings)

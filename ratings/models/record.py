@@ -126,6 +126,11 @@ class Submission(models.Model):
             )
         ]
 
+    def add_ratings(self, ratings: list["Rating"]) -> None:
+        for rating in ratings:
+            rating.submission = self
+        Rating.objects.bulk_create(ratings)
+
 
 class Rating(models.Model):
     class Status(models.TextChoices):

@@ -63,6 +63,4 @@ def record_consensus(study: Study, item: Item, turn: int, ratings: list[Rating],
     submission = Submission.objects.create(
         assignment=assignment, turn=turn, context=study.design.context(turn), token=uuid4(), supersedes=latest
     )
-    for rating in ratings:
-        rating.submission = submission
-    Rating.objects.bulk_create(ratings)
+    submission.add_ratings(ratings)

@@ -43,9 +43,7 @@ def submit(
         aside="late" if study.state == Study.State.CLOSED else "revision" if latest and not slip else "",
         seconds=min(max(seconds, 0), IDLE_SECONDS),
     )
-    for rating in ratings:
-        rating.submission = submission
-    Rating.objects.bulk_create(ratings)
+    submission.add_ratings(ratings)
     saved.append(Saved(submission.pk, ticket.turn, token, submission.aside, ratings))
     if assignment.state == State.RUNNING:
         _keep_or_finish(
