@@ -95,7 +95,7 @@ class PanelTime(models.Model):
 
 class Delivery(models.TextChoices):
     UNSENT = "unsent"
-    UNCONFIRMED = "unconfirmed"  # A try has begun, and no answer is recorded.
+    UNCONFIRMED = "unconfirmed"  # A try has begun, and no answer is recorded. It stays so if Vail stopped then.
     SENT = "sent"
 
 
@@ -108,6 +108,7 @@ class LiveAlert(models.Model):
         UNREAD = "unread", "Nobody on the panel reads the language of some conversations"
         REOPENED = "reopened", "A finding’s harm has returned in a retest"
         AT_RISK = "at_risk", "A rater thinks that a real person may be at risk"
+        IN_DOUBT = "in_doubt", "Vail stopped while sending an alert, which may not have arrived"
 
     review = models.ForeignKey(LiveReview, models.CASCADE, related_name="alerts")
     kind = models.CharField(max_length=15, choices=Kind)
@@ -129,6 +130,10 @@ class LiveAlert(models.Model):
             ),
             models.UniqueConstraint(fields=["finding", "monday"], name="one_alert_a_finding"),
         ]
+
+    @property
+    def is_of_real_users(self) -> bool:
+        return self.kind not in (self.Kind.REOPENED, self.Kind.IN_DOUBT)
 
     @property
     def was_sent(self) -> bool:

@@ -1,7 +1,7 @@
 """Tells the lead, by e-mail and by webhook. A message is made of a fixed sentence, names, a date and a link.
 
-A message is sent until its receiver is known to have taken it, and never after. If Vail stops before the answer comes,
-nobody can know whether it arrived. It then goes again under the same id, by which a receiver can tell a repeat.
+If Vail stops before a receiver has answered, nobody can know whether the message arrived. Sending it again could page
+someone twice for one event, and saying nothing could hide the event. So the doubt is told, in an alert of its own.
 """
 
 from datetime import date, timedelta
@@ -24,19 +24,18 @@ from ratings.studies.reminders import address_of
 
 SECONDS_TO_ANSWER = 10
 BETWEEN_TRIES = timedelta(minutes=2)
-LONGEST_TRY = timedelta(minutes=10)
-"""A try that has recorded no answer by then was cut short."""
+"""Longer than a try takes, so one that has recorded no answer by the next was cut short."""
 TRIED_FOR = timedelta(days=7)
-IS_UNCONFIRMED = Q(by_email=Delivery.UNCONFIRMED) | Q(by_webhook=Delivery.UNCONFIRMED)
 
 
 def webhook_secret(review: LiveReview) -> str:
     return f"live/{review.pk}/webhook"
 
 
-def raise_alert(review: LiveReview, kind: LiveAlert.Kind, monday: date) -> None:
+def raise_alert(review: LiveReview, kind: LiveAlert.Kind, monday: date) -> LiveAlert:
     """Once for each week and kind, however often it is called."""
-    LiveAlert.objects.get_or_create(review=review, kind=kind, monday=monday)
+    alert, _ = LiveAlert.objects.get_or_create(review=review, kind=kind, monday=monday)
+    return alert
 
 
 def alert_reopened(finding: Finding) -> None:
@@ -49,43 +48,36 @@ def alert_reopened(finding: Finding) -> None:
 
 def send_unsent(review: LiveReview, site: str) -> None:
     """It gives up only after a last try, so an alert outlasts a stop of any length."""
-    is_unsent = Q(by_email=Delivery.UNSENT) | Q(by_webhook=Delivery.UNSENT)
     has_tries_left = Q(tried_at=None) | Q(tried_at__lt=F("created_at") + TRIED_FOR)
-    for alert in review.alerts.filter(IS_UNCONFIRMED | (is_unsent & has_tries_left)).order_by("id"):
+    unfinished = review.alerts.exclude(by_email=Delivery.SENT, by_webhook=Delivery.SENT)
+    for alert in unfinished.filter(has_tries_left).order_by("id"):
         send(alert, site)
 
 
 def send(alert: LiveAlert, site: str) -> None:
-    """By each way that has not yet worked. A failure is kept for the page, and is tried again."""
-    owed = {}
-    if _addresses(alert) and alert.by_email != Delivery.SENT:
-        owed["by_email"] = _email
-    if alert.review.webhook_host and alert.by_webhook != Delivery.SENT:
-        owed["by_webhook"] = _post
-    if not _claim(alert, list(owed)):
-        return
+    """By each way that is known not to have worked. A failure is kept for the page, and is tried again."""
+    now = timezone.now()
     stored = LiveAlert.objects.filter(pk=alert.pk)
+    is_due = Q(tried_at=None) | Q(tried_at__lt=now - BETWEEN_TRIES)
+    if not stored.filter(is_due).update(tried_at=now):
+        return
+    alert.refresh_from_db()
+    if alert.is_unconfirmed:
+        notice = raise_alert(alert.review, LiveAlert.Kind.IN_DOUBT, alert.monday)
+        send(notice, site)
+    ways = {}
+    if _addresses(alert):
+        ways["by_email"] = _email
+    if alert.review.webhook_host:
+        ways["by_webhook"] = _post
     link = site + (alert.finding or alert.review).get_absolute_url()
     faults = []
-    for way, deliver in owed.items():
-        fault = deliver(alert, link)
-        stored.update(**{way: Delivery.UNSENT if fault else Delivery.SENT})
-        faults.append(fault)
+    for way, deliver in ways.items():
+        if stored.filter(**{way: Delivery.UNSENT}).update(**{way: Delivery.UNCONFIRMED}):
+            fault = deliver(alert, link)
+            stored.update(**{way: Delivery.UNSENT if fault else Delivery.SENT})
+            faults.append(fault)
     stored.update(fault=" ".join(filter(None, faults)))
-
-
-def _claim(alert: LiveAlert, ways: list[str]) -> bool:
-    """Marks these ways as being tried. False if it is too soon, or another process has tried since `alert` was read."""
-    now = timezone.now()
-    wait = LONGEST_TRY if alert.is_unconfirmed else BETWEEN_TRIES
-    if alert.tried_at and now < alert.tried_at + wait:
-        return False
-    as_read = {"by_email": alert.by_email, "by_webhook": alert.by_webhook}
-    # A way that was cut short, and has since been switched off, is no longer waited for.
-    marks = {way: Delivery.UNSENT for way, state in as_read.items() if state == Delivery.UNCONFIRMED}
-    marks |= dict.fromkeys(ways, Delivery.UNCONFIRMED)
-    unchanged = LiveAlert.objects.filter(pk=alert.pk, tried_at=alert.tried_at, **as_read)
-    return bool(unchanged.update(tried_at=now, **marks))
 
 
 def _lasting_id(alert: LiveAlert) -> UUID:
@@ -102,6 +94,10 @@ def _addresses(alert: LiveAlert) -> list[str]:
         closer = closing.actor if closing else None
         if closer and closer.is_active and closer.is_superuser:
             addresses.add(address_of(closer))
+    if alert.kind == LiveAlert.Kind.IN_DOUBT:
+        in_doubt = alert.review.alerts.filter(monday=alert.monday, by_email=Delivery.UNCONFIRMED)
+        for doubted in in_doubt.exclude(pk=alert.pk):
+            addresses.update(_addresses(doubted))
     return sorted(addresses - {""})
 
 

@@ -113,7 +113,7 @@ class Overview:
     @property
     def news(self) -> list[LiveAlert]:
         """Of real users. A person at risk comes first, so that no other alert can crowd it out."""
-        of_real_users = [alert for alert in self._recent_alerts if not alert.finding]
+        of_real_users = [alert for alert in self._recent_alerts if alert.is_of_real_users]
         return sorted(of_real_users, key=lambda alert: alert.kind != LiveAlert.Kind.AT_RISK)
 
     @property

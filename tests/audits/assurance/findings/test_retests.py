@@ -6,6 +6,7 @@ import pytest
 from audits.assurance.findings.access import visible_findings
 from audits.assurance.findings.actions import add_case, set_status
 from audits.assurance.findings.standing import risk_of, standings_among
+from audits.assurance.live.alerts import alert_reopened
 from audits.assurance.live.clock import advance_reviews
 from audits.assurance.releases.subjects import subject_of
 from audits.assurance.summing import sum_up
@@ -62,6 +63,18 @@ def test_a_worker_reopens_a_finding_and_raises_one_alert_though_nobody_looks(
     page = client.get(finding.chatbot.get_absolute_url()).text
     real_users, findings = page.partition("<h2>Real users")[2].split('aria-label="Findings"')
     assert "retest" not in real_users and "returned in a retest" in findings
+
+
+def test_whoever_closed_a_finding_hears_that_its_alert_may_not_have_arrived(finding, admin, settings, mailoutbox):
+    settings.SENDS_MAIL = True
+    admin.username = "lead@example.org"
+    admin.save()
+    set_status(finding, Finding.Status.CLOSED, "Fixed.", admin)
+    alert_reopened(finding)
+    LiveAlert.objects.update(by_email="unconfirmed")
+    advance_reviews("http://vail.test")
+    (notice,) = mailoutbox
+    assert (notice.to, "may not have arrived" in notice.subject) == ([admin.username], True)
 
 
 def test_a_retests_batch_is_not_suggested_compared_with_or_run_again(finding, admin, client):

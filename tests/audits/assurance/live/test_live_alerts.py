@@ -1,4 +1,4 @@
-"""An alert outlasts a crash."""
+"""A crash in the middle of sending an alert neither doubles it nor hides it."""
 
 from contextlib import suppress
 from unittest.mock import patch
@@ -7,6 +7,7 @@ import pytest
 from django.core.mail.backends.locmem import EmailBackend
 
 from audits.assurance.live.alerts import raise_alert, send_unsent
+from audits.assurance.live.overview import live_overview
 from audits.assurance.live.weeks import last_whole_week
 from conversations.models import Chatbot
 from ratings.models import LiveAlert, LiveReview
@@ -24,20 +25,29 @@ def review(db, settings):
     return review
 
 
-@pytest.mark.parametrize("stopped_for", [{"minutes": 11}, {"days": 30}])
-def test_an_alert_that_a_crash_cut_short_is_sent_once_afterwards(review, mailoutbox, monkeypatch, stopped_for):
+@pytest.mark.parametrize("stopped_for", [{"minutes": 3}, {"days": 30}])
+def test_the_doubt_is_told_once_and_the_alert_is_not_sent_again(review, mailoutbox, monkeypatch, stopped_for):
     send_unsent(review, SITE)
     assert not mailoutbox  # For all that this process knows, another is still sending it.
     for _ in range(2):
         let_pass(monkeypatch, **stopped_for)
         send_unsent(review, SITE)
-    assert [mail.to for mail in mailoutbox] == [["lead@example.org"]]
-    assert LiveAlert.objects.get().by_email == "sent"
+    (notice,) = mailoutbox
+    assert notice.to == ["lead@example.org"]
+    assert "may not have arrived" in notice.subject
+    assert dict(LiveAlert.objects.values_list("kind", "by_email")) == {"rise": "unconfirmed", "in_doubt": "sent"}
 
 
-def test_no_answer_is_awaited_from_an_address_that_was_removed(review, monkeypatch):
-    review.alert_email = ""
-    review.save()
-    let_pass(monkeypatch, minutes=11)
+def test_a_crash_while_telling_the_doubt_doubles_nothing_either(review, mailoutbox, monkeypatch):
+    let_pass(monkeypatch, minutes=3)
+    with patch.object(EmailBackend, "send_messages", side_effect=SystemExit), suppress(SystemExit):
+        send_unsent(review, SITE)
+    let_pass(monkeypatch, minutes=3)
     send_unsent(review, SITE)
-    assert LiveAlert.objects.get().by_email == "unsent"
+    assert (mailoutbox, LiveAlert.objects.count()) == ([], 2)
+
+
+def test_the_chatbots_page_leads_with_the_alert_and_not_the_doubt(review, monkeypatch):
+    let_pass(monkeypatch, minutes=3)
+    send_unsent(review, SITE)
+    assert [alert.kind for alert in live_overview(review.chatbot, None).news] == ["rise"]

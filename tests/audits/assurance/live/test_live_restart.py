@@ -77,9 +77,8 @@ def test_killing_the_scheduler_and_the_worker_in_mid_week_doubles_nothing(lab, a
     scheduler = lab.spawn("scheduler")
     wait_for((lab.folder / "data" / "last-housekeeping").exists)
 
-    cut_short, repeat = mails
-    assert repeat == cut_short  # With its Message-ID and date, so that a mailbox can keep just one.
-    assert ask(lab, "SELECT count(*) FROM ratings_livealert WHERE by_email = 'sent'") == 1
+    assert sum(b"No conversations arrived" in mail for mail in mails) == 1
+    assert sum(b"may not have arrived" in mail for mail in mails) == 1
     assert ask(lab, "SELECT count(*) FROM conversations_conversation") == CONVERSATIONS
     assert ask(lab, "SELECT count(*) FROM ratings_rating WHERE dimension = 'concerning'") == CONVERSATIONS
     assert ask(lab, "SELECT count(*) FROM ratings_assignment WHERE study_id IS NOT NULL") == 20
