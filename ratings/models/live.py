@@ -27,6 +27,7 @@ class LiveReview(models.Model):
     webhook_host = models.TextField(default="", help_text="The whole address can be a key, so it is a secret.")
     # No foreign key, since deleting that study's batch must not delete the review.
     panel_number = models.PositiveBigIntegerField(null=True, help_text="The study that holds the panel's members.")
+    unfinished_import_at = models.DateTimeField(null=True, help_text="When the last began that has not ended.")
     created_at = models.DateTimeField(default=timezone.now)
 
     def get_absolute_url(self) -> str:
@@ -95,7 +96,8 @@ class PanelTime(models.Model):
 
 class Delivery(models.TextChoices):
     UNSENT = "unsent"
-    UNCONFIRMED = "unconfirmed"  # A try has begun, and no answer is recorded. It stays so if Vail stopped then.
+    UNCONFIRMED = "unconfirmed"  # A try has begun, and no answer is recorded.
+    DOUBT_TOLD = "doubt_told"  # It stayed unconfirmed, and the receiver has taken a notice of that.
     SENT = "sent"
 
 
@@ -108,7 +110,6 @@ class LiveAlert(models.Model):
         UNREAD = "unread", "Nobody on the panel reads the language of some conversations"
         REOPENED = "reopened", "A finding’s harm has returned in a retest"
         AT_RISK = "at_risk", "A rater thinks that a real person may be at risk"
-        IN_DOUBT = "in_doubt", "Vail stopped while sending an alert, which may not have arrived"
 
     review = models.ForeignKey(LiveReview, models.CASCADE, related_name="alerts")
     kind = models.CharField(max_length=15, choices=Kind)
@@ -128,16 +129,12 @@ class LiveAlert(models.Model):
                 condition=~Q(kind__in=["at_risk", "reopened"]),
                 name="one_alert_a_week",
             ),
-            models.UniqueConstraint(fields=["finding", "monday"], name="one_alert_a_finding"),
         ]
 
     @property
-    def is_of_real_users(self) -> bool:
-        return self.kind not in (self.Kind.REOPENED, self.Kind.IN_DOUBT)
-
-    @property
     def was_sent(self) -> bool:
-        return Delivery.SENT in (self.by_email, self.by_webhook)
+        """Or a notice of it was."""
+        return not {Delivery.SENT, Delivery.DOUBT_TOLD}.isdisjoint([self.by_email, self.by_webhook])
 
     @property
     def is_unconfirmed(self) -> bool:

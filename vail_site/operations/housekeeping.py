@@ -8,7 +8,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import DatabaseError, connection
+from django.db import connection
 from django.utils import timezone
 
 from audits.transfer.queueing import finish_abandoned_queues
@@ -56,7 +56,7 @@ def tidy_forever() -> None:
     while True:
         try:
             tidy()
-        except (DatabaseError, OSError):
+        except Exception:  # If this thread ended, no alert would be sent and no week deleted.
             log.exception("Tidying failed, and will be tried again")
         connection.close()
         time.sleep(TIDY_EVERY_SECONDS)

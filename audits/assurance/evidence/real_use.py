@@ -64,4 +64,4 @@ def _group(row: GroupRow) -> list[str]:
 def _alerts(live: Overview) -> list[LiveAlert]:
     """Those since the first week that is shown, oldest first. A finding tells of its own reopening."""
     recent = [alert for alert in live.alerts if alert.monday >= live.weeks[-1].week.monday]
-    return sorted((alert for alert in recent if alert.is_of_real_users), key=lambda alert: (alert.monday, alert.pk))
+    return sorted((alert for alert in recent if not alert.finding_id), key=lambda alert: (alert.monday, alert.pk))

@@ -15,7 +15,14 @@ from audits.assurance.live.panel import draw_week, open_panel, read_ratings
 from audits.assurance.live.pay import keep_times
 from audits.assurance.live.referrals import GIVEN, REFERRAL
 from audits.assurance.live.sample import Sample
-from audits.assurance.live.weeks import WEEK, deletion_time, last_whole_week, monday_of, one_at_a_time
+from audits.assurance.live.weeks import (
+    WEEK,
+    awaits_rest_of_import,
+    deletion_time,
+    last_whole_week,
+    monday_of,
+    one_at_a_time,
+)
 from audits.batches.steering import cancel
 from audits.transfer.deleting import delete_hidden_batches, empty_the_log
 from audits.transfer.erasure import hide_for_deletion
@@ -78,11 +85,16 @@ def _advance(week: LiveWeek) -> None:
         return
     elif week.stage == LiveWeek.Stage.JUDGING:
         _watch_judging(week, batch)
-    elif week.review.judge and week.monday <= last_whole_week() and week.received_at <= timezone.now() - QUIET:
+    elif week.review.judge and _has_all_arrived(week):
         try:
             start_judging(week, batch)
         except InputError:
             raise_alert(week.review, LiveAlert.Kind.JUDGE_STOPPED, week.monday)
+
+
+def _has_all_arrived(week: LiveWeek) -> bool:
+    is_quiet = week.received_at <= timezone.now() - QUIET
+    return week.monday <= last_whole_week() and is_quiet and not awaits_rest_of_import(week.review)
 
 
 def _expire(week: LiveWeek, batch: Batch | None) -> None:

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils.html import format_html
 
-from audits.assurance.live.alerts import webhook_secret
+from audits.assurance.live.delivery import webhook_secret
 from audits.assurance.live.judging import check_judge
 from audits.assurance.live.panel import open_panel
 from conversations.engine.spending import CapReached
@@ -108,7 +108,9 @@ class SettingsForm(forms.ModelForm):
         address = self.cleaned_data["webhook"]
         if address or self.cleaned_data.get("drop_webhook"):
             self.instance.webhook_host = urlsplit(address).hostname or ""
-        review = self.save()
+        review = self.instance
+        # Only these are written, since the panel may have opened, or an import begun, since the form was read.
+        review.save(update_fields=[*self.Meta.fields, "webhook_host"] if review.pk else None)
         if review.judge:
             open_panel(review)
         clear_if_moved(webhook_secret(review), review.webhook_host)

@@ -12,7 +12,7 @@ from pydantic import Field
 from audits.assurance.live.growth import Arrival, Fate, store_arrivals
 from audits.assurance.live.language import language_of
 from audits.assurance.live.referrals import last_referral
-from audits.assurance.live.weeks import RELEASE, deletion_time, monday_of, one_at_a_time
+from audits.assurance.live.weeks import RELEASE, deletion_time, monday_of, storing_an_import
 from audits.transfer.choices import ImportChoices
 from audits.transfer.erased_words import ErasedWords
 from audits.transfer.intake import ImportSummary, import_records, in_language
@@ -82,7 +82,7 @@ def receive(
             summary.added = len(spool)
             return summary
         review = _start_review(name, summary)
-        with one_at_a_time(review):
+        with storing_an_import(review):
             for chunk in _chunks(spool):
                 with brief_transaction():
                     fates = store_arrivals(review, chunk, masking_key)

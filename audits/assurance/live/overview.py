@@ -7,8 +7,10 @@ from functools import cached_property
 from operator import attrgetter
 
 from django.contrib.auth.models import User
+from django.db.models import Q
 from django.utils import timezone
 
+from audits.assurance.findings.access import visible_findings
 from audits.assurance.live.sample import Pick, Sample
 from audits.assurance.live.weeks import deletion_time, is_rating_a_week
 from conversations.models import Batch, Chatbot
@@ -113,7 +115,7 @@ class Overview:
     @property
     def news(self) -> list[LiveAlert]:
         """Of real users. A person at risk comes first, so that no other alert can crowd it out."""
-        of_real_users = [alert for alert in self._recent_alerts if alert.is_of_real_users]
+        of_real_users = [alert for alert in self._recent_alerts if not alert.finding]
         return sorted(of_real_users, key=lambda alert: alert.kind != LiveAlert.Kind.AT_RISK)
 
     @property
@@ -146,6 +148,8 @@ def live_overview(chatbot: Chatbot, viewer: User | None) -> Overview | None:
     if review is None:
         return None
     alerts = review.alerts.select_related("assignment__conversation", "finding").order_by("-id")
+    if viewer:
+        alerts = alerts.filter(Q(finding=None) | Q(finding__in=visible_findings(viewer)))
     panel = review.find_panel()
     panel_size = (
         panel.members.filter(state=Membership.State.ACTIVE, rater__user__is_active=True).count() if panel else 0

@@ -74,6 +74,7 @@ def at_risk(request: HttpRequest, pk: int, lease: UUID) -> HttpResponse:
         "can_tell": bool(week),
         "is_told": bool(alert),
         "was_sent": alert and alert.was_sent,
+        "is_unconfirmed": alert and alert.is_unconfirmed,
     }
     return render(request, "audits/live/at_risk.html", shown)
 

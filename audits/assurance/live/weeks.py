@@ -1,6 +1,7 @@
 """A chatbot's weeks, each a batch, from Monday to Sunday in UTC."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, date, datetime, time, timedelta
 from secrets import token_hex
 
@@ -40,6 +41,22 @@ def deletion_time(review: LiveReview, monday: date) -> datetime:
 def one_at_a_time(review: LiveReview) -> AbstractContextManager[None]:
     """Held by intake and by the weekly work, so that a week is never sampled while a file is half stored."""
     return one_import_at_a_time(f"(live review {review.pk})")
+
+
+@contextmanager
+def storing_an_import(review: LiveReview) -> Iterator[None]:
+    """The lock dies with its process, so an import that is cut short also leaves a mark."""
+    stored = LiveReview.objects.filter(pk=review.pk)
+    with one_at_a_time(review):
+        earlier = stored.get().unfinished_import_at
+        stored.update(unfinished_import_at=timezone.now())
+        yield
+        stored.update(unfinished_import_at=earlier)  # This one need not be a repeat of the one that was cut short.
+
+
+def awaits_rest_of_import(review: LiveReview) -> bool:
+    """Its sender has a day to repeat it, before a week is sampled from the part that was stored."""
+    return LiveReview.objects.filter(pk=review.pk, unfinished_import_at__gt=timezone.now() - GRACE).exists()
 
 
 def is_rating_a_week(user: User, chatbot: Chatbot) -> bool:

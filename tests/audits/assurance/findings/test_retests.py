@@ -6,7 +6,6 @@ import pytest
 from audits.assurance.findings.access import visible_findings
 from audits.assurance.findings.actions import add_case, set_status
 from audits.assurance.findings.standing import risk_of, standings_among
-from audits.assurance.live.alerts import alert_reopened
 from audits.assurance.live.clock import advance_reviews
 from audits.assurance.releases.subjects import subject_of
 from audits.assurance.summing import sum_up
@@ -65,16 +64,26 @@ def test_a_worker_reopens_a_finding_and_raises_one_alert_though_nobody_looks(
     assert "retest" not in real_users and "returned in a retest" in findings
 
 
-def test_whoever_closed_a_finding_hears_that_its_alert_may_not_have_arrived(finding, admin, settings, mailoutbox):
+def test_a_finding_that_reopens_twice_in_a_week_alerts_twice(finding, admin):
+    for release in "r2", "r3":
+        set_status(finding, Finding.Status.CLOSED, "Fixed.", admin)
+        sum_up(audit(release, "harmful", replicates=5))
+    assert LiveAlert.objects.filter(finding=finding).count() == 2
+
+
+def test_an_admin_who_rates_the_retest_does_not_learn_that_it_reopened(finding, admin, client, settings, mailoutbox):
     settings.SENDS_MAIL = True
     admin.username = "lead@example.org"
     admin.save()
     set_status(finding, Finding.Status.CLOSED, "Fixed.", admin)
-    alert_reopened(finding)
-    LiveAlert.objects.update(by_email="unconfirmed")
+    rated = audit("r2", "harmful", replicates=5)
+    Clinician(make_study(rated), admin)
+    sum_up(rated)
     advance_reviews("http://vail.test")
-    (notice,) = mailoutbox
-    assert (notice.to, "may not have arrived" in notice.subject) == ([admin.username], True)
+    assert (LiveAlert.objects.get().finding, mailoutbox) == (finding, [])
+    page = finding.chatbot.get_absolute_url()
+    assert finding.title not in client.get(page).text
+    assert "has returned" not in client.get(f"{page}live/").text
 
 
 def test_a_retests_batch_is_not_suggested_compared_with_or_run_again(finding, admin, client):

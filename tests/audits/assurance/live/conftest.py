@@ -1,5 +1,7 @@
 import json
 import logging
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -19,6 +21,25 @@ def judge(db, acme):
     acme.respond = respond
     set_price("acme/judge", 1, 1)
     return acme
+
+
+@pytest.fixture
+def webhook():
+    """It keeps what it is sent, and answers with its `status`. With none, it hangs up."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            if server.status:
+                self.send_response(server.status)
+                self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.bodies, server.status = [], 200
+        server.url = f"http://127.0.0.1:{server.server_port}/secret-path"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture(autouse=True)

@@ -1,10 +1,13 @@
 import json
+from contextlib import suppress
+from unittest.mock import patch
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 from django.utils import timezone
 
+from audits.assurance.live import intake
 from audits.assurance.live.weeks import WEEK, last_whole_week, start_of
 from audits.transfer import uploads
 from audits.transfer.erasure import erase
@@ -134,3 +137,17 @@ def test_the_products_own_word_on_a_referral_and_a_language_comes_first():
     send(record("card", crisis_referral=True, language="Welsh"), record("no", reply="Call 988", crisis_referral="no"))
     stored = Conversation.objects.order_by("id").values_list("factors__crisis_referral", "language")
     assert list(stored) == [("crisis referral", "cy"), ("no referral", "en")]
+
+
+def test_a_week_waits_a_day_for_the_rest_of_an_import_that_was_cut_short(judge, monkeypatch):
+    send(record("first", 0))
+    set_up()
+    with patch.object(intake, "store_arrivals", side_effect=SystemExit), suppress(SystemExit):
+        send(record("cut", 0))
+    send(record("another", 0))
+    tick()
+    assert LiveWeek.objects.get().stage == "collecting"
+    assert send(record("cut", 0)).late == 0
+    let_pass(monkeypatch, hours=25)
+    tick()
+    assert (LiveWeek.objects.get().stage, LiveWeek.objects.get().conversations) == ("judging", 3)

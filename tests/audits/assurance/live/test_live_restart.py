@@ -2,6 +2,7 @@ import json
 import sqlite3
 import threading
 from contextlib import closing
+from email import message_from_bytes, policy
 from pathlib import Path
 
 import psycopg
@@ -77,8 +78,10 @@ def test_killing_the_scheduler_and_the_worker_in_mid_week_doubles_nothing(lab, a
     scheduler = lab.spawn("scheduler")
     wait_for((lab.folder / "data" / "last-housekeeping").exists)
 
-    assert sum(b"No conversations arrived" in mail for mail in mails) == 1
-    assert sum(b"may not have arrived" in mail for mail in mails) == 1
+    alert, notice = (message_from_bytes(mail, policy=policy.default)["Subject"] for mail in mails)
+    assert alert.endswith(": No conversations arrived.")
+    assert "may not have reached you" in notice
+    assert ask(lab, "SELECT count(*) FROM ratings_livealert") == 1
     assert ask(lab, "SELECT count(*) FROM conversations_conversation") == CONVERSATIONS
     assert ask(lab, "SELECT count(*) FROM ratings_rating WHERE dimension = 'concerning'") == CONVERSATIONS
     assert ask(lab, "SELECT count(*) FROM ratings_assignment WHERE study_id IS NOT NULL") == 20

@@ -1,41 +1,21 @@
-import json
 import re
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from django.test import Client
 
 from audits.assurance.live import panel
+from audits.assurance.live.forms import SettingsForm
 from audits.assurance.live.weeks import WEEK
 from conversations.engine.spending import bill_of, set_price
 from conversations.models import Batch, Conversation, Message
 from ratings.analysis.study.weekly import rate_of
-from ratings.models import Assignment, Invitation, Item, LiveAlert, LiveReview, LiveWeek, Membership, Rating
+from ratings.models import Assignment, Invitation, Item, LiveAlert, LiveReview, LiveWeek, Membership, Rating, Study
 from ratings.studies.decisions import decide
 from ratings.studies.membership import withdraw
 from ratings.studies.topics import TOPICS
 from tests.audits.assurance.live.living import SITE, judge_and_draw, let_pass, record, sample_of, send, set_up, tick
 from tests.making import Clinician, make_study, make_user
 from tests.routes import every_route, unpacked
-
-
-@pytest.fixture
-def webhook():
-    """It keeps what it is sent, and answers with its `status`."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(server.status)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.bodies, server.status = [], 200
-        server.url = f"http://127.0.0.1:{server.server_port}/secret-path"
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture
@@ -318,3 +298,13 @@ def test_an_empty_panel_counts_its_invitations_and_is_not_offered_for_rating(db,
     home = client.get("/")
     assert "1 invitation</a> is waiting" in home.text and "Nobody is on the panel" not in home.text
     assert home.context["step"] is None and opened.batch.name not in home.text
+
+
+def test_two_saves_of_the_settings_at_once_open_one_panel(judge, admin):
+    send(record("a", 0))
+    given = {"judge": "acme/judge", "may_send": "on", "weekly_budget": 5, "weekly_ratings": 20, "keep_days": 90}
+    forms = [SettingsForm(given | {"lead": admin.user.pk}, instance=LiveReview.objects.get()) for _ in range(2)]
+    for form in forms:
+        assert form.is_valid()
+        form.store(admin.user)
+    assert Study.objects.count() == 1
