@@ -96,8 +96,8 @@ class PanelTime(models.Model):
 
 class Delivery(models.TextChoices):
     UNSENT = "unsent"
-    UNCONFIRMED = "unconfirmed"  # A try has begun, and no answer is recorded.
-    DOUBT_TOLD = "doubt_told"  # It stayed unconfirmed, and the receiver has taken a notice of that.
+    UNCONFIRMED = "unconfirmed", "No answer"  # A try has begun, and no answer is recorded.
+    DOUBT_TOLD = "doubt_told", "No answer, notice sent"
     SENT = "sent"
 
 
@@ -130,6 +130,12 @@ class LiveAlert(models.Model):
                 name="one_alert_a_week",
             ),
         ]
+
+    @property
+    def tried_ways(self) -> list[tuple[str, Delivery]]:
+        """Without those that are known not to have worked."""
+        ways = {"E-mail": self.by_email, "Webhook": self.by_webhook}
+        return [(way, Delivery(state)) for way, state in ways.items() if state != Delivery.UNSENT]
 
     @property
     def was_sent(self) -> bool:

@@ -16,6 +16,7 @@ class SignatureForm(forms.Form):
         max_length=1000,
         widget=forms.Textarea({"rows": 3}),
         validators=[refuse_claims],
+        help_text="Say what the tests show. The report takes no claim of safety or compliance, for or against.",
     )
     name = forms.CharField(label="Your full name", max_length=150)
     role = forms.CharField(label="Your role", max_length=150)

@@ -1,5 +1,7 @@
 """Makes a finding, adds cases to it, and changes its status. The trail gets its number, and none of its words."""
 
+from operator import attrgetter
+
 from django.contrib.auth.models import User
 from django.db import transaction
 
@@ -37,13 +39,22 @@ def make_finding(finding: Finding, conversation: Conversation, turn: int, actor:
     check_can_be_evidence(conversation)
     Chatbot.objects.select_for_update(no_key=True).get(pk=finding.chatbot_id)
     sent_before = finding.chatbot.findings.filter(title=finding.title, cases__conversation=conversation).first()
-    if sent_before:
+    if sent_before and _is_repeat(finding, turn, sent_before, conversation):
         return sent_before
+    if sent_before:
+        raise InputError(
+            "This conversation already has a finding with that title. Edit that one, or use another title."
+        )
     finding.save()
     finding.cases.create(conversation=conversation, turn=turn)
     finding.history.create(status=Finding.Status.OPEN, actor=actor)
     record(Action.MADE_FINDING, finding, actor)
     return finding
+
+
+def _is_repeat(finding: Finding, turn: int, stored: Finding, conversation: Conversation) -> bool:
+    typed = attrgetter("severity", "owner", "description", "dimension_key")
+    return typed(finding) == typed(stored) and stored.cases.filter(conversation=conversation, turn=turn).exists()
 
 
 @transaction.atomic

@@ -62,7 +62,10 @@ def new_finding(request: HttpRequest, pk: int) -> HttpResponse:
     owner = {"owner": user.get_username()}
     form = NewFindingForm(conversation, request.GET.get("dimension", ""), posted, initial=owner)
     if form.is_valid():
-        return redirect(actions.make_finding(form.finding(), conversation, form.cleaned_data["turn"], user))
+        try:
+            return redirect(actions.make_finding(form.finding(), conversation, form.cleaned_data["turn"], user))
+        except InputError as error:
+            form.add_error("title", str(error))
     others = visible_findings(user).filter(chatbot=form.known_chatbot) if form.known_chatbot else visible_findings(user)
     adding = AddCaseForm(others, request.POST if is_adding else None)
     if adding.is_valid():

@@ -18,7 +18,7 @@ from conversations.scenarios.locales import languages
 from ratings.accounts import invitations
 from ratings.analysis.study.weekly import Tally, interval_of
 from ratings.models import Finding, Invitation, LiveAlert, LiveReview, LiveWeek, Membership, Study
-from ratings.models.live import week_in_words
+from ratings.models.live import Delivery, week_in_words
 from ratings.record.access import visible_batches
 
 WEEKS_SHOWN = 52
@@ -117,6 +117,10 @@ class Overview:
         """Of real users. A person at risk comes first, so that no other alert can crowd it out."""
         of_real_users = [alert for alert in self._recent_alerts if not alert.finding]
         return sorted(of_real_users, key=lambda alert: alert.kind != LiveAlert.Kind.AT_RISK)
+
+    @property
+    def has_doubtful_alerts(self) -> bool:
+        return any(state != Delivery.SENT for alert in self.alerts for _, state in alert.tried_ways)
 
     @property
     def reopened(self) -> list[Finding]:
