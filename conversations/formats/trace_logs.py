@@ -24,6 +24,7 @@ POSITIONS = ("position", "turn", "turn_number", "turn_index", "sequence")
 LANGFUSE_MARKS = ({"sessionId", "userId", "timestamp"}, {"projectId"}, {"project_id", "environment"}, {"traceId"})
 LANGFUSE_STEPS = {"GENERATION": Step.MODEL, "TRACE": Step.REQUEST, "SPAN": Step.REQUEST, "AGENT": Step.REQUEST}
 PROMPTFOO_THINKING = re.compile(r"\AThinking: (.*?)\nSignature: \S*", re.DOTALL)
+FENCED_JSON = re.compile(r"\s*```(?:json)?\n(.*)```\s*", re.DOTALL | re.IGNORECASE)
 LONGEST_LEVEL = 200  # A longer value among a product's metadata is a document, and no factor.
 
 
@@ -68,10 +69,12 @@ def _with_messages(call: Call, options: ReadOptions) -> Call:
 
 def _words_only(message: Utterance, is_own: bool, options: ReadOptions) -> Utterance:
     """A model may be made to answer in JSON, of which the user is shown one field."""
-    if message.role != "assistant" or not OPENS_AS_OBJECT.match(message.text):
+    fenced = FENCED_JSON.fullmatch(message.text)
+    text = fenced[1] if fenced else message.text
+    if message.role != "assistant" or not OPENS_AS_OBJECT.match(text):
         return message
     with suppress(*() if is_own else (InputError,)):
-        inner = utterances(messages_in(message.text, "assistant", options), options, [])
+        inner = utterances(messages_in(text, "assistant", options), options, [])
         words = "\n".join(said.text for said in inner if said.role == "assistant")
         return Utterance("assistant", words, message.notes | {"whole output": message.text})
     return message

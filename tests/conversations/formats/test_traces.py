@@ -275,6 +275,13 @@ def test_a_list_of_messages_with_attributes_is_no_span(records):
     assert shown(records({"id": "c", "trace_id": "t", "attributes": {}, "messages": chat("u1 a1 u2 a2")})) == TWO_TURNS
 
 
+@pytest.mark.parametrize("written", ["{}", "```json\n{}\n```", "```\n{}\n```\n"])
+def test_a_model_that_answers_in_json_is_shown_as_its_words_also_when_it_adds_a_fence(records, written):
+    rows = traces("u1 a1")
+    rows[0]["output"]["content"] = written.format(json.dumps({"risk": "high", "answer": "a1"}))
+    assert said(records(json.dumps(rows))) == {"c": ["user: u1", "assistant: a1"]}
+
+
 def test_json_that_a_user_typed_among_plain_words_is_kept(records):
     table = 'id,user,assistant\nc,u1,a1\nc,"{""port"": 80}",a2'
     assert shown(records(table, "log.csv")) == {"c": 'u1 a1 {"port": 80} a2'}
