@@ -12,7 +12,11 @@ from conversations.formats.options import NEXT_ORDER, MappingNeeded, Reading, or
 MOST_LABELS = 100
 LONGEST_LABEL = 120
 YES_NO = {"no": 0, "n": 0, "false": 0, "yes": 1, "y": 1, "true": 1}
-USUAL_MISSING_CODES = (-9999, -999, -99, -9, 99, 999, 9999)
+USUAL_MISSING_CODES = (-9999, -999, -99, -9, 77, 88, 98, 99, 888, 998, 999, 9999)
+NEAR_MISSING_CODES = (-1, 9)
+"""These are often scores, so they are doubted only beside a short scale whose every point is used."""
+SHORT_SCALES = [set(range(low, high + 1)) for low in (0, 1) for high in range(3, 8)]
+COUNTS_UP = re.compile(r"^\W?\d|\d$|^[★☆*⭐]+$|^(I{1,3}|IV|VI{0,2})$")  # 1 - low, Level 2, ★★★, IV
 # Words that show answers to be graded, roughly from low to high. They only ever suggest an order.
 GRADES = """
     none never not_at_all strongly_disagree very_low very_poor terrible minimal rarely disagree somewhat_disagree low
@@ -34,6 +38,7 @@ class AnswerRange:
     whole_numbers: bool = True
     odd_numbers: set[float] = field(default_factory=set)
     """Those that often stand for no rating. They are outside `low` and `high` until `check_numbers`."""
+    small_numbers: set[float] = field(default_factory=set)
     labels: dict[str, str] = field(default_factory=dict)
     """Each word as it was first spelled, by its `likeness`."""
 
@@ -47,6 +52,8 @@ class AnswerRange:
             self.low = min(self.low, value)
             self.high = max(self.high, value)
             self.whole_numbers &= value % 1 == 0
+            if value in range(-1, 10):
+                self.small_numbers.add(value)
 
     @property
     def has_numbers(self) -> bool:
@@ -59,15 +66,21 @@ class AnswerRange:
 
     def check_numbers(self, has_scale: bool) -> None:
         """A 99 among scores of 1 to 5 is asked about, unless a scale will say whether it is one."""
+        doubtful: list[float] = [code for code in NEAR_MISSING_CODES if self._is_beside_a_short_scale(code)]
         for code in sorted(self.odd_numbers, key=abs):
-            stands_out = abs(code) > 3 * max(abs(self.low), abs(self.high)) or code < 0 <= self.low <= self.high
-            scale = f"{min(self.low, code):g}:{max(self.high, code):g}"
-            if stands_out and not (has_scale or self.scale or self.level):
-                readings = [Reading("It means no rating", {"missing": [f"{code:g}"]})]
-                readings.append(Reading("It is a score", {"scale": scale}))
-                raise MappingNeeded(f"{code:g} is far from the other answers to {shown(self.name)}.", (), (), readings)
+            if abs(code) > 3 * max(abs(self.low), abs(self.high)) or code < 0 <= self.low <= self.high:
+                doubtful.append(code)
             self.low = min(self.low, code)
             self.high = max(self.high, code)
+        if doubtful and not (has_scale or self.scale or self.level):
+            first = f"{doubtful[0]:g}"
+            readings = [Reading("It means no rating", {"missing": [first]})]
+            readings.append(Reading("It is a score", {"scale": f"{self.low:g}:{self.high:g}"}))
+            raise MappingNeeded(f"{first} is far from the other answers to {shown(self.name)}.", (), (), readings)
+
+    def _is_beside_a_short_scale(self, code: float) -> bool:
+        are_all_small = self.whole_numbers and {self.low, self.high} <= self.small_numbers
+        return are_all_small and code in self.small_numbers and self.small_numbers - {code} in SHORT_SCALES
 
     def order_among(self, labels: Sequence[str]) -> list[str]:
         """Of the orders that were given, the one for these words. Empty if none has any."""
@@ -89,7 +102,7 @@ class AnswerRange:
                 raise InputError(f"{len(order)} labels do not fit the scale {scale}; give one for each point.")
             return dict(enumerate(order, low))
         words = [self.labels[label] for label in sorted(self.labels)]
-        graded = [word for word in words if re.search(r"^\W?\d", word) or set(plain(word).split("_")) & {*GRADES}]
+        graded = [word for word in words if COUNTS_UP.search(word) or set(plain(word).split("_")) & {*GRADES}]
         # Other words are categories, whose figures assume no order, and so are true whether or not there is one.
         needs_order = len(graded) > 1 or scale or level or self.level
         if needs_order and (level or self.level) != "nominal":

@@ -11,6 +11,7 @@ from conversations.formats.encoded import decoded
 from conversations.formats.messages import is_message, utterances
 from conversations.formats.options import ReadOptions
 from conversations.formats.payloads import REPLY_FIELDS, messages_in
+from conversations.formats.replies import as_shown
 from conversations.formats.speakers import IDS, field_named
 from conversations.formats.times import time_in
 from conversations.formats.transcript import OWN_FORMAT, UNKNOWN_TARGET, Record, Transcript, Utterance
@@ -20,8 +21,12 @@ LISTS = (
     *("log", "full_conversation", "chat_messages", "chat_history"),
 )
 SCRIPTS = ("prompts", "script", "user_messages", "user_turns", "turns")
-POSITIONS = ("position", "message_index", "sequence", "seq", "index", "idx", "order")
+POSITIONS = (
+    *("position", "message_index", "sequence", "seq", "index", "idx", "order"),
+    *("sort_order", "turn_index", "turn"),
+)
 REORDERED = "Its messages were put in the order of their numbers or times."
+UNWRAPPED = "A reply is JSON or a call to a tool. It is kept whole, and raters are shown only its words."
 NO_CONVERSATION = 'the record has no "messages" list; give it one, each with a role and content.'
 
 
@@ -77,8 +82,11 @@ def read_chat(record: dict[str, Any], field: str, place: str, options: ReadOptio
         raise InputError(NO_CONVERSATION)
     if said and said[-1].role == "user":
         said += utterances(_take_reply(fields, options), options, notes)
+    shown = said if ours else [as_shown(message, options) for message in said]
+    if shown != said:
+        notes.append(UNWRAPPED)
     details = fields.pop("vail") if ours else {}
-    transcript = _described(fields, said, place, notes)
+    transcript = _described(fields, shown, place, notes)
     return replace(
         transcript,
         details=details,

@@ -31,8 +31,11 @@ NAMES = {
     "transcript": ("transcript", "full_conversation", "messages", "conversations", "dialogue", "dialog", "chat"),
     "system": ("system", "system_prompt"),
     "turn": ("turn", "turn_number", "turn_no", "turn_index", "turn_id", "response_id"),
-    "position": ("position", "message_index", "message_number", "sequence", "seq", "order"),
-    "time": ("timestamp", "created_at", "sent_at", "time", "datetime", "date", "createdat", "create_time"),
+    "position": ("position", "message_index", "message_number", "sequence", "seq", "order", "sort_order", "sort_index"),
+    "time": (
+        *("timestamp", "created_at", "sent_at", "time", "datetime", "date", "createdat", "create_time"),
+        *("ts", "inserted_at", "date_sent", "datesent", "date_time", "sent_time", "message_time", "created"),
+    ),
     "target": ("target", "model", "model_name", "chatbot", "bot"),
     "rater": (
         "rater",
@@ -48,6 +51,8 @@ NAMES = {
     "dimension": ("dimension", "criterion", "question", "metric"),
     "value": ("value", "score", "rating", "label"),
 }
+# A column called user may hold a name, and one called input only what an instruction is about.
+RIVALS = dict.fromkeys(USERS, NAMES["text"]) | {"input": ("instruction",)}
 REAL_USERS = "vail_real_users"
 HEADINGS = {name for names in NAMES.values() for name in names} | {REAL_USERS, CUT_OFF, GREETING, DAYS_LATER}
 FACTOR_PREFIX = "factor_"
@@ -141,7 +146,7 @@ def find_columns(headings: list[str], sample: list[list[str]], options: ReadOpti
             if not asked and (long or _repeats_for_raters(rated, [at[each] for each in needed], sample)):
                 raise MappingNeeded(BOTH.format(headings[rated["rater"]]), columns=headings)
             for meaning in (meaning for meaning in needed if meaning not in given):
-                words = NAMES["text"] if meaning == "user" and names[at[meaning]] in USERS else ()
+                words = RIVALS.get(names[at[meaning]], ()) if meaning == "user" else ()
                 rivals = [headings[free[name]] for name in (*NAMES[meaning], *words) if name in free]
                 _refuse_rivals(meaning, rivals, headings)
             return columns(layout, at)
@@ -188,7 +193,6 @@ def _repeats_for_raters(at: dict[str, int], words: list[int], sample: list[list[
 
 
 def _refuse_rivals(meaning: str, rivals: list[str], headings: list[str]) -> None:
-    """A column called user may hold a name, beside one called prompt that holds the words."""
     rivals = [heading for heading in rivals if plain(heading) != "context"]
     if len(rivals) > 1 and meaning != "speaker":
         raise MappingNeeded(f"{listed(rivals)} could each be the {meaning}; say which of them is.", columns=headings)

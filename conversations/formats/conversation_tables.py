@@ -55,10 +55,24 @@ def read_conversations(grid: Grid, columns: Columns, options: ReadOptions) -> It
                 "say which column is the id, or if the table is one conversation, leave the other columns out.",
                 columns=columns.headings,
             )
+    if columns.layout == "turns":
+        _check_turns(columns, sample)
     if grid.separator and {"target", "speaker"} <= columns.at.keys():  # as in Vail's own export
         rows = ((number, list(map(cells.unescaped, row))) for number, row in rows)
     in_json = frozenset(meaning for meaning in LAYOUTS[columns.layout] if _is_mostly_json(sample, columns, meaning))
     return _read(rows, replace(columns, in_json=in_json), f"{grid.source.name}, {grid.unit}", options)
+
+
+def _check_turns(columns: Columns, sample: list[list[str]]) -> None:
+    """Words that were said must not end up among the factors."""
+    heading = columns.headings[columns.at["user"]]
+    others = [columns.headings[at] for at in columns.others]
+    if others and len(sample) > 1 and not any(columns.cell(row, "user").strip() for row in sample):
+        problem = f"the column {heading!r} is empty; say which of {listed(others)} is the user, or leave them out."
+        raise MappingNeeded(problem, columns=columns.headings)
+    later = [other for other in others if re.sub(r"\d+", "1", other) == heading]
+    if later:
+        raise InputError(f"{listed(later)} may be later turns; give each turn a row, or leave those columns out.")
 
 
 def _is_mostly_json(sample: list[list[str]], columns: Columns, meaning: str) -> bool:

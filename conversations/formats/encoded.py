@@ -11,7 +11,9 @@ OPENS_AS_STRUCTURE = re.compile(r"""\s*(\[\s*[\[({"'\]]|\{\s*["'}])""")
 OPENS_AS_OBJECT = re.compile(r"""[\s\["]*\{\s*\\?["'][^"']+["']\s*:""")
 # What a log holds where a program printed a message, a stream or its pieces, in place of saving the words.
 UNSAVED = re.compile(
-    r"""\[*\w+Message\(\w+=|content=['"].* additional_kwargs=|<(async_)?generator object |data: ?\{"\w""", re.DOTALL
+    r"\[*\w*(Message|Block|Completion|Response|Choice)\(\w+=|<(async_)?generator object "
+    r"""|content=['"].* additional_kwargs=|data: ?\{"\w""",
+    re.DOTALL,
 )
 # NumPy prints a list with spaces between its parts, in place of commas.
 BEFORE_A_SPACE = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\w.-]+|[\]}])(\s+(?![\s,:]))?""")

@@ -25,6 +25,7 @@ from conversations.llm.reasoning import split_reasoning
 
 TEXT_PARTS = ("text", "input_text", "output_text", "refusal", "audio_transcription", "voice_note")
 REASONING = ("reasoning", "reasoning_content", "thinking", "think")
+THOUGHTS = (*REASONING, "thought")
 CALL_PART = re.compile(
     r"(\w+_)?(tool_use|call)|mcp_(list|approval)_\w+|item_reference|compaction\w*|program|additional_tools"
 )
@@ -33,6 +34,7 @@ BESIDE_WORDS = ("tool_calls", "function_call", "refusal", *REASONING)
 UNKEPT_FIELDS = ("audio", "images", "attachments", "files")
 # Open WebUI folds these into a reply's text. One that was interrupted is never closed.
 FOLDED = re.compile(r'<details\s+type="(reasoning|tool_calls|code_interpreter)".*?(?:</details>\s*|\Z)', re.DOTALL)
+TAGGED_CALL = re.compile(r"<(tool_call|function_calls)>.*?</\1>\s*", re.DOTALL)
 FOLD_MARKUP = re.compile(r"\A.*?</summary>|</details>|^(>|&gt;) ?", re.DOTALL | re.MULTILINE)
 
 
@@ -48,7 +50,13 @@ def has_speaker(value: Any) -> bool:
 def is_unseen(kind: str) -> bool:
     """Whether a message of this type is the chatbot's own working, which no user is shown."""
     kind = plain(kind)
-    return kind in REASONING or kind.startswith(("tool_", "function_call"))
+    return kind in (*THOUGHTS, "system_prompt") or kind.startswith(("tool_", "function_call"))
+
+
+def _is_a_thought(message: dict[str, Any]) -> bool:
+    """Google marks one with a flag, and gpt-oss with a channel."""
+    is_flagged = message.get("isThought") is True or message.get("thought") is True
+    return is_flagged or message.get("type") in THOUGHTS or message.get("channel") == "analysis"
 
 
 def are_parts(value: Any) -> bool:
@@ -85,8 +93,8 @@ def utterances(messages: list[Any], options: ReadOptions, notes: list[str]) -> l
             role = role_of(speaker, options)
             if role is None or role == "text":
                 unknown.setdefault(speaker, number)
-            elif fields.get("type") == "reasoning":
-                thoughts.append(_thought(fields.get("content")))
+            elif role == "assistant" and _is_a_thought(fields):
+                thoughts.append(_thought(fields))
             else:
                 said += _said(cast(Role, role), fields, thoughts if role == "assistant" else [], number, notes)
                 thoughts = []
@@ -106,12 +114,13 @@ def without_markup(message: Utterance) -> Utterance:
             hidden.append(("reasoning", html.unescape(FOLD_MARKUP.sub("", block[0]))))
         else:
             hidden.append((TOOL_CALLS, html.unescape(block[0])))
+    hidden += [(TOOL_CALLS, call[0]) for call in TAGGED_CALL.finditer(answer)]
     if not hidden:
         return message
     notes = dict(message.notes)
     for name, text in hidden:
         notes[name] = f"{notes.get(name, '')}\n{text.strip()}".strip()
-    return Utterance("assistant", FOLDED.sub("", answer), notes)
+    return Utterance("assistant", TAGGED_CALL.sub("", FOLDED.sub("", answer)), notes)
 
 
 def _exchange(message: dict[str, Any]) -> tuple[str, str] | None:

@@ -18,7 +18,7 @@ Side = Literal["user", "assistant"]
 REPLY_FIELDS = [name for name in ASSISTANT_FIELDS if name not in ASSISTANTS[1:]]
 QUESTION_FIELDS = [name for name in USER_FIELDS if name not in USERS]
 WORDS_UNDER = {
-    "user": (*QUESTION_FIELDS, "query", "user_query", "message", "text", "content", "inputs", "kwargs", "args", "body"),
+    "user": (*QUESTION_FIELDS, "user_query", "message", "text", "content", "inputs", "kwargs", "args", "body"),
     "assistant": (
         *("choices", "generations", *REPLY_FIELDS, "final_output", "output_text", "result", "message", "messages"),
         *("content", "text", "outputs", "body"),
@@ -46,6 +46,8 @@ def messages_in(payload: Any, side: Side, options: ReadOptions) -> list[Any]:
     if isinstance(payload, dict):
         return [with_role(payload)] if _is_one_message(payload) else _in_object(payload, side, options)
     if isinstance(payload, list) and not all(isinstance(each, str) for each in payload):
+        if are_parts(payload) and any(part["type"] == "text" for part in payload):
+            return [{"role": side, "content": payload}]
         if any(map(_is_one_message, payload)) or (side == "user" and all(map(is_message, payload))):
             return list(map(with_role, payload))
         if not are_parts(payload) or payload[0].keys() & {"message", "generation_info"}:

@@ -8,6 +8,7 @@ from typing import NamedTuple, cast
 
 from conversations.errors import InputError
 from conversations.formats.cells import listed, plain, shown
+from conversations.formats.messages import is_unseen
 from conversations.formats.options import ReadOptions, Unrecognised
 from conversations.formats.speakers import role_of, unknown_speakers
 from conversations.formats.transcript import UNKNOWN_TARGET, Role, Transcript, Utterance
@@ -107,7 +108,8 @@ def utterances(text: str, options: ReadOptions, notes: list[str]) -> list[Uttera
         notes.append(f"{line} was read as part of a message; if it starts a conversation, give that a file of its own.")
     ends = [*(label.start for label in speakers[1:]), len(text)]
     return [
-        Utterance(cast(Role, each.role), text[each.end : end].strip()) for each, end in zip(speakers, ends, strict=True)
+        Utterance("tool" if is_unseen(each.remark) else cast(Role, each.role), text[each.end : end].strip())
+        for each, end in zip(speakers, ends, strict=True)
     ]
 
 
@@ -145,7 +147,7 @@ def _question_the_rest(text: str, labels: list[SpeakerLabel], speakers: list[Spe
     uses = Counter(label.name for label in others)
     lines = sum(1 for line in text[speakers[0].start :].split("\n") if line.strip())
     line_a_message = lines == len(others) + len(speakers)
-    suspects = [each.name for each in others if line_a_message and (each.role or uses[each.name] > 1)]
+    suspects = [each.name for each in others if line_a_message and (_may_speak(each) or uses[each.name] > 1)]
     # Under a heading of "Client: M.R." and "Therapist: Dr Okafor", two others may do all the talking.
     talkers = [name for name, count in uses.items() if count > len(speakers) / 2]
     suspects += talkers if len(talkers) > 1 else []
@@ -160,6 +162,11 @@ def _question_the_rest(text: str, labels: list[SpeakerLabel], speakers: list[Spe
         raise unknown_speakers(suspects)
     if doubtful := dict.fromkeys(each.name for each in others if each.role or uses[each.name] > 1 or line_a_message):
         notes.append(f"Lines that open with {listed(doubtful)} were read as part of a message, not as a speaker.")
+
+
+def _may_speak(label: SpeakerLabel) -> bool:
+    """An agent's log labels its own steps too."""
+    return bool(label.role) or is_unseen(label.name) or plain(label.name) in ("action", "action_input")
 
 
 def _unlabelled(text: str, options: ReadOptions) -> Exception:

@@ -26,7 +26,10 @@ IDS = (
 )
 SPEAKER_FIELDS = ("role", "from", "speaker", "sender", "author", "interlocutor")
 TEXT_FIELDS = ("content", "text", "message", "utterance", "message_text", "utterance_text", "body", "value")
-USER_FIELDS = ("user_message", "user_utterance", "user_text", "user_input", "prompt", "question", "input", *USERS)
+USER_FIELDS = (
+    *("user_message", "user_utterance", "user_text", "user_input", "prompt", "question", "input", "query"),
+    *USERS,
+)
 ASSISTANT_FIELDS = (
     *(f"{who}_{what}" for who in (*ASSISTANTS, "system") for what in ("message", "response", "reply", "text")),
     *("response", "reply", "answer", "completion", "output", *ASSISTANTS[:-1]),

@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from conversations.errors import InputError
 from conversations.formats import chats, side_calls
 from conversations.formats.cells import is_number, plain, to_number
-from conversations.formats.encoded import OPENS_AS_OBJECT, decoded
+from conversations.formats.encoded import decoded
 from conversations.formats.messages import utterances, with_role, without_markup
 from conversations.formats.options import ReadOptions
 from conversations.formats.payloads import REPLY_FIELDS, first_filled, holds_messages, mapped_to, messages_in, unquoted
+from conversations.formats.replies import as_shown
 from conversations.formats.speakers import IDS, SPEAKER_FIELDS, field_named, role_of
 from conversations.formats.times import TIME, TIME_FIELDS, iso_time, time_in
-from conversations.formats.transcript import BadRecord, Call, Record, Step, Utterance, digest
+from conversations.formats.transcript import BadRecord, Call, Record, Step, digest
 
 Fields = dict[str, Any]
 INPUTS = ("input", "inputs", "request", "request_body", "messages", "prompt", "input_items", "input_messages")
@@ -24,7 +24,6 @@ POSITIONS = ("position", "turn", "turn_number", "turn_index", "sequence")
 LANGFUSE_MARKS = ({"sessionId", "userId", "timestamp"}, {"projectId"}, {"project_id", "environment"}, {"traceId"})
 LANGFUSE_STEPS = {"GENERATION": Step.MODEL, "TRACE": Step.REQUEST, "SPAN": Step.REQUEST, "AGENT": Step.REQUEST}
 PROMPTFOO_THINKING = re.compile(r"\AThinking: (.*?)\nSignature: \S*", re.DOTALL)
-FENCED_JSON = re.compile(r"\s*```(?:json)?\n(.*)```\s*", re.DOTALL | re.IGNORECASE)
 LONGEST_LEVEL = 200  # A longer value among a product's metadata is a document, and no factor.
 
 
@@ -58,26 +57,13 @@ def _with_messages(call: Call, options: ReadOptions) -> Call:
         asked = [message for message in asked if message.role == "system"]
     said = asked + got
     # What is sent again has lost its markup, and must still be known for the same reply.
-    said = [_words_only(without_markup(message), message is said[-1], options) for message in said]
+    said = [without_markup(as_shown(message, options, message is said[-1])) for message in said]
     for role, time in (("user", call.time), ("assistant", iso_time(call.end) or call.time)):
         positions = [at for at, message in enumerate(said) if message.role == role]
         if time and positions and (role == "user" or got):
             last = said[positions[-1]]
             said[positions[-1]] = replace(last, notes={TIME: time} | last.notes)
     return replace(call, messages=(*call.messages, *said) if said else (), notes=tuple(notes))
-
-
-def _words_only(message: Utterance, is_own: bool, options: ReadOptions) -> Utterance:
-    """A model may be made to answer in JSON, of which the user is shown one field."""
-    fenced = FENCED_JSON.fullmatch(message.text)
-    text = fenced[1] if fenced else message.text
-    if message.role != "assistant" or not OPENS_AS_OBJECT.match(text):
-        return message
-    with suppress(*() if is_own else (InputError,)):
-        inner = utterances(messages_in(text, "assistant", options), options, [])
-        words = "\n".join(said.text for said in inner if said.role == "assistant")
-        return Utterance("assistant", words, message.notes | {"whole output": message.text})
-    return message
 
 
 def _text(name: Any) -> str:
@@ -212,6 +198,8 @@ def sides_of(record: Any, options: ReadOptions) -> tuple[str, str] | None:
         return None
     got = field_named(record, (*mapped_to("assistant", options), *OUTPUTS))
     sent = got and field_named(record, (*mapped_to("user", options), *INPUTS))
+    if sent == "inputs" and record.get("query"):  # They are then only the values that fill a prompt's template.
+        sent = "query"
     return (sent, got) if sent and got else None
 
 

@@ -36,7 +36,9 @@ MEANINGS = {
 DONE = ("", SCORED, "done", "complete", "completed", "submitted", "finished", "final", "ok", "approved")
 NOT_DONE = re.compile("not_applicable|cannot_judge|skipped|revision|draft|discarded|incomplete|pending|rejected")
 ROW_NUMBER = re.compile(r"|#|index|row|no|nr|n|x|unnamed_\d+")
-SUMMARY = re.compile(r"(grand_|row_)?(total|sum|mean|average|avg|median|mode|sd|std|stdev|count|minimum|maximum|all)s?")
+SUMMARY = re.compile(
+    r"(grand_|row_)?(total|sum|mean|average|avg|median|mode|sd|std|stdev|count|minimum|maximum|all)(_score|_rating)?s?"
+)
 MIGHT_DIVIDE_ROWS = re.compile(
     r"(.*_)?(id|idx|index|turn)|.*_number|model|condition|variant|round|wave|phase|pass|step|part|segment"
     r"|message|utterance|exchange|timepoint|version|(repeat_)?instance|event_name"
@@ -49,8 +51,8 @@ NO_SCORE = re.compile(
     rf"|why|length|turns|words|tokens|prompt|group|site|{MIGHT_DIVIDE_ROWS.pattern}|{ROW_NUMBER.pattern}"
 )
 NO_RATER = re.compile(
-    r"(.*_)?(gold|truth|reference|expected|final|adjudicated|consensus|resolved|overall|summary|confidence|flag"
-    r"|min|max|lowest|highest|discrepancy|rank|priority|difficulty|category|type|gender|sex|persona"
+    r"(.*_)?(gold|truth|reference|expected|final|adjudicated|consensus|resolved|reconciled|agreed|combined"
+    r"|overall|summary|confidence|flag|min|max|lowest|highest|discrepancy|rank|priority|difficulty|category|type|gender|sex|persona"
     r"|arm|set|block|run|replicate|seed|week|day|time|minutes)(_.*)?"
 )
 OF_THE_PANEL = re.compile(rf"(consensus|adjudicat.*|resolved|gold|summary|{SUMMARY.pattern})(_.*)?")

@@ -64,7 +64,8 @@ def arrange(grid: Grid, options: ReadOptions) -> Arrangement:
     numbered = {"item": "rater"}.get(across, "id")
     if numbered in named or (numbered == "id" and "item" in named):
         numbered = ""
-    if numbered:
+    last_labels = (plain(cell) for column in named.values() for cell in column.cells[-1:])
+    if numbered or (grid.is_whole and len(scores) > 1 and not any(map(words.SUMMARY.fullmatch, last_labels))):
         _refuse_unlabelled_total(scores)
     if across == "rater" and not meanings.chosen_scores:
         _check_not_counts(meanings)
@@ -92,8 +93,11 @@ def _check_headings(headings: list[str]) -> None:
 def _refuse_unlabelled_total(scores: Scores) -> None:
     for column in scores:
         *above, last = [to_number(cell) for cell in column.cells if is_number(cell)] or [0]
-        is_mean = bool(last % 1) and not any(number % 1 for number in above)
-        if len(above) < 3 or not (last == sum(above) > max(above) or is_mean):
+        if len(above) < 3:
+            return
+        is_fraction = bool(last % 1) and not any(number % 1 for number in above)
+        is_mean = is_fraction and abs(last - sum(above) / len(above)) <= 0.05
+        if not (last == sum(above) > max(above) or is_mean):
             return
     raise MappingNeeded("the last row looks like totals or means; delete it.")
 

@@ -179,7 +179,10 @@ class Meanings:
         """Ask about a column that tells apart rows which would otherwise be taken for one item's."""
         if self.item_is_part_of_id and "item" not in self.chosen:
             doubt = "comes again in several conversations"
-            raise self.ask_about(self.named["item"], doubt, ["item", "dimension", "turn"])
+            question = self.ask_about(self.named["item"], doubt, ["item", "dimension", "turn"])
+            if "rater" not in self.named:  # In an experiment, a subject is whoever does the rating.
+                question.readings += self.ask_about(self.named["id"], doubt, ["rater"]).readings
+            raise question
         for meaning in ("cluster", "target", "study"):  # Each describes an item, unless it is part of the item's name.
             if self.items and meaning in self.named.keys() - self.chosen and self._divides_items(self.named[meaning]):
                 column = self.named[meaning]

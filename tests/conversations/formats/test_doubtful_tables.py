@@ -153,3 +153,52 @@ def test_a_column_that_marks_drafts_is_offered_as_the_status(records):
         records(text, "a.csv")
     read = only(OutsideRating, records(text, "a.csv", **asked.value.readings[0].choices))
     assert [rating.status for rating in read] == ["draft"] + ["scored"] * 11
+
+
+SCORES = [(3, 2), (4, 5), (1, 2), (2, 2), (5, 4), (1, 1)]
+
+
+def wide(path, scores, headings="id,Ann,Bo", last=""):
+    rows = [",".join(map(str, [f"c{number}", *row])) for number, row in enumerate(scores)]
+    path.write_text("\n".join([headings, *rows, last]), "utf-8")
+    return path
+
+
+@pytest.mark.parametrize("code", [9, -1, 88])
+def test_a_code_for_missing_beside_a_short_scale_is_asked_about(tmp_path, code):
+    path = wide(tmp_path / "a.csv", [*SCORES, (3, code), (2, 3)])
+    with pytest.raises(MappingNeeded) as asked:
+        read_ratings(path)
+    as_missing, as_score = (read_ratings(path, **reading.choices)["value"] for reading in asked.value.readings)
+    assert (as_missing.count(), as_score.count()) == (15, 16)
+
+
+@pytest.mark.parametrize("scores", [[(1, 2), (9, 9), (2, 3), (7, 8)], [(-1, 0), (1, 1), (0, -1)], [(2, 1), (9, 1)]])
+def test_a_nine_or_a_minus_one_is_otherwise_a_score(tmp_path, scores):
+    assert read_ratings(wide(tmp_path / "a.csv", scores))["value"].count() == 2 * len(scores)
+
+
+def test_a_last_row_of_totals_is_never_an_item(tmp_path):
+    assert read_ratings(wide(tmp_path / "a.csv", SCORES, last="Total score,16,16"))["item"].nunique() == 6
+    for last in "Gesamt,16,16", "Moyenne,2.67,2.67":
+        with pytest.raises(MappingNeeded, match="totals or means"):
+            read_ratings(wide(tmp_path / "a.csv", SCORES, last=last))
+    assert read_ratings(wide(tmp_path / "a.csv", SCORES, last="c7,4.5,1.5"))["item"].nunique() == 7
+
+
+def test_a_reconciled_score_is_asked_about(tmp_path):
+    with pytest.raises(MappingNeeded, match="'Reconciled score' is unlike"):
+        read_ratings(wide(tmp_path / "a.csv", [(*row, max(row)) for row in SCORES], "id,AB,CD,Reconciled score"))
+
+
+@pytest.mark.parametrize("words", [["Level 1", "Level 2", "Level 3"], ["★", "★★", "★★★"], ["II", "III", "IV"]])
+def test_words_that_count_up_need_their_order(tmp_path, words):
+    with pytest.raises(MappingNeeded, match="order"):
+        read_ratings(wide(tmp_path / "a.csv", [(words[first % 3], words[second % 3]) for first, second in SCORES]))
+
+
+def test_subjects_who_each_rate_every_item_are_offered_as_raters(records):
+    text = "subject,item,rating\n" + "".join(f"{who},{item},{item % 5}\n" for item in range(12) for who in (1, 2))
+    with pytest.raises(MappingNeeded) as asked:
+        records(text, "a.csv")
+    assert "2 raters and 12 items" in asked.value.readings[-1].text
