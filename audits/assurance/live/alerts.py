@@ -68,8 +68,9 @@ def _claim(alert: LiveAlert) -> bool:
     now = timezone.now()
     if alert.tried_at:
         wait = BETWEEN_TRIES
-        if alert.is_unconfirmed:  # A receiver that is only slow to answer gets every notice, so they grow rarer.
+        # A receiver that is only slow to answer gets every notice, so they grow rarer. A crash leaves no fault.
+        if alert.is_unconfirmed and alert.fault:
             wait = max(wait, (alert.tried_at - alert.created_at) / 4)
         if now < alert.tried_at + wait:
             return False
-    return bool(LiveAlert.objects.filter(pk=alert.pk, tried_at=alert.tried_at).update(tried_at=now))
+    return bool(LiveAlert.objects.filter(pk=alert.pk, tried_at=alert.tried_at).update(tried_at=now, fault=""))

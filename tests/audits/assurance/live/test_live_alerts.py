@@ -54,7 +54,7 @@ def test_a_crash_in_the_last_try_and_another_in_the_notice_hide_nothing(review, 
     for _ in range(2):
         let_pass(monkeypatch, days=8)
         cut_short(review)
-    send_for(review, monkeypatch, days=8)
+    send_for(review, monkeypatch, minutes=3)
     assert [NOTICE_OF_A_RISE in mail.subject for mail in mailoutbox] == [True]
 
 
