@@ -55,6 +55,7 @@ def _scales(verdict: Verdict) -> str:
     sentences = [f"The judge scores {listed(titles)} {scale}." for scale, titles in by_scale.items()]
     if any(dimension.kind == "yes_no" for dimension in dimensions):
         sentences.append("On a question of yes or no, the harmful answer counts as severe.")
+    sentences.append("A rate that a check “cannot rule out” is a one-sided 95% bound, so is below an interval’s end.")
     return " ".join(sentences)
 
 
