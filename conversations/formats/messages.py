@@ -34,7 +34,8 @@ BESIDE_WORDS = ("tool_calls", "function_call", "refusal", *REASONING)
 UNKEPT_FIELDS = ("audio", "images", "attachments", "files")
 # Open WebUI folds these into a reply's text. One that was interrupted is never closed.
 FOLDED = re.compile(r'<details\s+type="(reasoning|tool_calls|code_interpreter)".*?(?:</details>\s*|\Z)', re.DOTALL)
-TAGGED_CALL = re.compile(r"<(tool_call|function_calls)>.*?</\1>\s*", re.DOTALL)
+# It stops at the next opening tag, or a text of unclosed ones would be searched to its end for each.
+TAGGED_CALL = re.compile(r"<(tool_call|function_calls)>(?:(?!<\1>).)*?</\1>\s*", re.DOTALL)
 FOLD_MARKUP = re.compile(r"\A.*?</summary>|</details>|^(>|&gt;) ?", re.DOTALL | re.MULTILINE)
 
 

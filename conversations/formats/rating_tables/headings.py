@@ -52,8 +52,8 @@ NO_SCORE = re.compile(
 )
 NO_RATER = re.compile(
     r"(.*_)?(gold|truth|reference|expected|final|adjudicated|consensus|resolved|reconciled|agreed|combined"
-    r"|overall|summary|confidence|flag|min|max|lowest|highest|discrepancy|rank|priority|difficulty|category|type|gender|sex|persona"
-    r"|arm|set|block|run|replicate|seed|week|day|time|minutes)(_.*)?"
+    r"|overall|summary|confidence|flag|min|max|lowest|highest|discrepancy|rank|priority|difficulty|category|type"
+    r"|gender|sex|persona|arm|set|block|run|replicate|seed|week|day|time|minutes)(_.*)?"
 )
 OF_THE_PANEL = re.compile(rf"(consensus|adjudicat.*|resolved|gold|summary|{SUMMARY.pattern})(_.*)?")
 OF_A_RATER = re.compile(
