@@ -39,6 +39,7 @@ class AnswerRange:
     odd_numbers: set[float] = field(default_factory=set)
     """Those that often stand for no rating. They are outside `low` and `high` until `check_numbers`."""
     small_numbers: set[float] = field(default_factory=set)
+    """The whole numbers from -1 to 9 that were given, which show whether a short scale is fully used."""
     labels: dict[str, str] = field(default_factory=dict)
     """Each word as it was first spelled, by its `likeness`."""
 

@@ -70,7 +70,7 @@ def _check_turns(columns: Columns, sample: list[list[str]]) -> None:
     if others and len(sample) > 1 and not any(columns.cell(row, "user").strip() for row in sample):
         problem = f"the column {heading!r} is empty; say which of {listed(others)} is the user, or leave them out."
         raise MappingNeeded(problem, columns=columns.headings)
-    later = [other for other in others if re.sub(r"\d+", "1", other) == heading]
+    later = [other for other in others if re.sub(r"\d+", "1", other) == heading]  # user_2 beside user_1
     if later:
         raise InputError(f"{listed(later)} may be later turns; give each turn a row, or leave those columns out.")
 

@@ -57,7 +57,7 @@ def _with_messages(call: Call, options: ReadOptions) -> Call:
         asked = [message for message in asked if message.role == "system"]
     said = asked + got
     # What is sent again has lost its markup, and must still be known for the same reply.
-    said = [without_markup(as_shown(message, options, message is said[-1])) for message in said]
+    said = [without_markup(as_shown(message, options, must_be_words=message is said[-1])) for message in said]
     for role, time in (("user", call.time), ("assistant", iso_time(call.end) or call.time)):
         positions = [at for at, message in enumerate(said) if message.role == role]
         if time and positions and (role == "user" or got):

@@ -16,7 +16,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="livereview",
             name="unfinished_import_at",
-            field=models.DateTimeField(help_text="When the last began that has not ended.", null=True),
+            field=models.DateTimeField(help_text="The start of an import that has not ended.", null=True),
         ),
         migrations.AlterField(
             model_name="livealert",

@@ -27,7 +27,7 @@ class LiveReview(models.Model):
     webhook_host = models.TextField(default="", help_text="The whole address can be a key, so it is a secret.")
     # No foreign key, since deleting that study's batch must not delete the review.
     panel_number = models.PositiveBigIntegerField(null=True, help_text="The study that holds the panel's members.")
-    unfinished_import_at = models.DateTimeField(null=True, help_text="When the last began that has not ended.")
+    unfinished_import_at = models.DateTimeField(null=True, help_text="The start of an import that has not ended.")
     created_at = models.DateTimeField(default=timezone.now)
 
     def get_absolute_url(self) -> str:

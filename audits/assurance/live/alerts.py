@@ -9,7 +9,7 @@ from datetime import date, timedelta
 from django.db.models import F, Q
 from django.utils import timezone
 
-from audits.assurance.live.delivery import Message, ways_to_send
+from audits.assurance.live.delivery import AlertMessage, ways_to_send
 from audits.assurance.live.weeks import monday_of
 from ratings.models import Finding, LiveAlert, LiveReview
 from ratings.models.live import Delivery
@@ -51,9 +51,9 @@ def send(alert: LiveAlert, site: str) -> None:
         state = getattr(alert, way)
         if state == Delivery.UNSENT:
             stored.update(**{way: Delivery.UNCONFIRMED})
-            state, fault = deliver(Message(alert, site))
+            state, fault = deliver(AlertMessage(alert, site))
         elif state == Delivery.UNCONFIRMED:
-            outcome, fault = deliver(Message(alert, site, is_notice=True))
+            outcome, fault = deliver(AlertMessage(alert, site, is_notice=True))
             if outcome == Delivery.SENT:
                 state = Delivery.DOUBT_TOLD
         else:

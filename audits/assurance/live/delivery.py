@@ -27,7 +27,7 @@ FOR_A_BLIND_LEAD = "There is an alert, which is hidden from you while you rate. 
 
 
 @dataclass(frozen=True)
-class Message:
+class AlertMessage:
     alert: LiveAlert
     site: str
     is_notice: bool = False
@@ -59,9 +59,9 @@ def webhook_secret(review: LiveReview) -> str:
     return f"live/{review.pk}/webhook"
 
 
-def ways_to_send(alert: LiveAlert) -> dict[str, Callable[[Message], Result]]:
+def ways_to_send(alert: LiveAlert) -> dict[str, Callable[[AlertMessage], Result]]:
     """Those that are set up, each by the field that keeps its state."""
-    ways: dict[str, Callable[[Message], Result]] = {}
+    ways: dict[str, Callable[[AlertMessage], Result]] = {}
     if _addresses(alert):
         ways["by_email"] = _email
     if alert.review.webhook_host:
@@ -87,7 +87,7 @@ def _is_hidden(alert: LiveAlert, admin: User) -> bool:
     return alert.kind != LiveAlert.Kind.AT_RISK and is_rating_a_week(admin, alert.review.chatbot)
 
 
-def _email(message: Message) -> Result:
+def _email(message: AlertMessage) -> Result:
     if not settings.SENDS_MAIL:
         return Result(Delivery.UNSENT, "This Vail has no mail server.")
     alert = message.alert
@@ -108,7 +108,7 @@ def _email(message: Message) -> Result:
     return Result(Delivery.SENT)
 
 
-def _post(message: Message) -> Result:
+def _post(message: AlertMessage) -> Result:
     """A fault never holds the address, which may be a key."""
     alert = message.alert
     address = read_secret(webhook_secret(alert.review), alert.review.webhook_host)

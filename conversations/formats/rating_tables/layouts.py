@@ -5,13 +5,19 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import combinations
 
-from conversations.formats.cells import is_number, listed, plain, shown, to_number
+from conversations.formats.cells import listed, plain, shown
 from conversations.formats.columns import unknown_columns
 from conversations.formats.grids import Grid
 from conversations.formats.options import Layout, MappingNeeded, Reading, ReadOptions, Unrecognised
 from conversations.formats.rating_tables import headings as words
 from conversations.formats.rating_tables.headings import are_numbered, are_raters, split_headings
 from conversations.formats.rating_tables.meanings import FEW_ROWS, Column, Meanings
+from conversations.formats.rating_tables.not_ratings import (
+    check_headings,
+    check_not_counts,
+    ends_with_a_named_total,
+    refuse_unlabelled_total,
+)
 from conversations.formats.rating_tables.strays import unlike_raters
 
 IN_WORDS = {
@@ -52,7 +58,7 @@ def arrange(grid: Grid, options: ReadOptions) -> Arrangement:
         raise unknown_columns(grid.headings, partly_known="rater" in named or bool(options.layout))
     if not (value or "rater" in named or options.ratings_only or options.layout or _look_like_ratings(meanings)):
         raise unknown_columns(grid.headings, partly_known=has_items)  # It may be conversations, oddly headed.
-    _check_headings([column.heading for column in meanings.scores])
+    check_headings([column.heading for column in meanings.scores])
     meanings.check_nothing_is_pooled()
     if has_items and "rater" in named and not _are_respondents(meanings, options):
         across, scores = "dimension", _questions(meanings, value)
@@ -64,11 +70,10 @@ def arrange(grid: Grid, options: ReadOptions) -> Arrangement:
     numbered = {"item": "rater"}.get(across, "id")
     if numbered in named or (numbered == "id" and "item" in named):
         numbered = ""
-    last_labels = (plain(cell) for column in named.values() for cell in column.cells[-1:])
-    if numbered or (grid.is_whole and len(scores) > 1 and not any(map(words.SUMMARY.fullmatch, last_labels))):
-        _refuse_unlabelled_total(scores)
+    if numbered or (grid.is_whole and len(scores) > 1 and not ends_with_a_named_total(named.values())):
+        refuse_unlabelled_total(scores)
     if across == "rater" and not meanings.chosen_scores:
-        _check_not_counts(meanings)
+        check_not_counts(meanings)
     notes = _notes(meanings, scores, "" if value else across, numbered)
     return Arrangement(named, scores, numbered, notes, meanings.item_is_part_of_id)
 
@@ -80,36 +85,6 @@ def _look_like_ratings(meanings: Meanings) -> bool:
     numeric = sum(column.is_numeric for column in scores)
     shared = any(first.answers & second.answers for first, second in combinations(scores, 2))
     return shared or numeric > 1 or numeric == len(meanings.spare)
-
-
-def _check_headings(headings: list[str]) -> None:
-    numbers = [to_number(heading) for heading in headings if is_number(heading)]
-    if len(numbers) > 1 and numbers != sorted(set(numbers)):
-        raise MappingNeeded("this row looks like ratings; add a row of headings above it.")
-    if len(set(headings)) < len(headings):
-        raise MappingNeeded(f"two columns are called {shown(max(headings, key=headings.count))}; rename one.")
-
-
-def _refuse_unlabelled_total(scores: Scores) -> None:
-    for column in scores:
-        *above, last = [to_number(cell) for cell in column.cells if is_number(cell)] or [0]
-        if len(above) < 3:
-            return
-        is_fraction = bool(last % 1) and not any(number % 1 for number in above)
-        is_mean = is_fraction and abs(last - sum(above) / len(above)) <= 0.05
-        if not (last == sum(above) > max(above) or is_mean):
-            return
-    raise MappingNeeded("the last row looks like totals or means; delete it.")
-
-
-def _check_not_counts(meanings: Meanings) -> None:
-    """Fleiss's kappa is worked out from a column for each answer, so every row adds up to the number of raters."""
-    columns = [column for column in meanings.scores if column.is_numeric]
-    sums = {sum(column.numbers.get(row, 0) for column in columns) for row in range(meanings.rows)}
-    if meanings.rows >= FEW_ROWS and len(sums) == 1 and len(set(columns[0].answers if columns else ())) > 1:
-        raise meanings.ask_about(
-            columns[0], "may count the raters who gave one answer, which cannot be read", ["score"]
-        )
 
 
 def _are_respondents(meanings: Meanings, options: ReadOptions) -> bool:
