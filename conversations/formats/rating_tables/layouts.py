@@ -71,7 +71,7 @@ def arrange(grid: Grid, options: ReadOptions) -> Arrangement:
     if numbered in named or (numbered == "id" and "item" in named):
         numbered = ""
     if numbered or (grid.is_whole and len(scores) > 1 and not ends_with_a_named_total(named.values())):
-        refuse_unlabelled_total(scores)
+        refuse_unlabelled_total(scores, rows_have_names=not numbered)
     if across == "rater" and not meanings.chosen_scores:
         check_not_counts(meanings)
     notes = _notes(meanings, scores, "" if value else across, numbered)

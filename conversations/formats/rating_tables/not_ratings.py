@@ -21,14 +21,16 @@ def ends_with_a_named_total(labels: Iterable[Column]) -> bool:
     return any(SUMMARY.fullmatch(plain(column.cells[-1])) for column in labels if column.cells)
 
 
-def refuse_unlabelled_total(scores: Iterable[Column]) -> None:
+def refuse_unlabelled_total(scores: Iterable[Column], rows_have_names: bool) -> None:
+    """A last row with a name of its own is likely an item, so its fractions are doubted only if they are the means."""
     for column in scores:
         *above, last = [to_number(cell) for cell in column.cells if is_number(cell)] or [0]
         if len(above) < 3:
             return
         is_fraction = bool(last % 1) and not any(number % 1 for number in above)
-        is_mean = is_fraction and abs(last - sum(above) / len(above)) <= 0.05
-        if not (last == sum(above) > max(above) or is_mean):
+        is_near_mean = abs(last - sum(above) / len(above)) <= 0.05
+        is_summary = is_fraction and (is_near_mean or not rows_have_names)
+        if not (last == sum(above) > max(above) or is_summary):
             return
     raise MappingNeeded("the last row looks like totals or means; delete it.")
 

@@ -186,6 +186,11 @@ def test_a_last_row_of_totals_is_never_an_item(tmp_path):
     assert read_ratings(wide(tmp_path / "a.csv", SCORES, last="c7,4.5,1.5"))["item"].nunique() == 7
 
 
+def test_a_nameless_last_row_of_fractions_is_refused_though_they_are_not_the_means(records):
+    (bad,) = records("Ann,Bo\n3,2\n4,5\n1,2\n2,2\n1.29,1.5\n", "a.csv", ratings_only=True)
+    assert "totals or means" in bad.cause
+
+
 def test_a_reconciled_score_is_asked_about(tmp_path):
     with pytest.raises(MappingNeeded, match="'Reconciled score' is unlike"):
         read_ratings(wide(tmp_path / "a.csv", [(*row, max(row)) for row in SCORES], "id,AB,CD,Reconciled score"))
